@@ -1,0 +1,1 @@
+"""The method, in plain functions: no Prefect, Ray or torch."""

@@ -1,0 +1,1 @@
+"""Releases filled to a budget of supervised tokens."""

@@ -1,0 +1,1 @@
+"""From several experts' readings to one label, or to none."""

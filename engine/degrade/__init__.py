@@ -1,0 +1,1 @@
+"""Views of a page as a scanner or a camera would capture it (WeVisDoc 3.2)."""

@@ -1,0 +1,142 @@
+"""The document model. Targets, crops and reports are all views of these records.
+
+Pixels are not in the records: the store keeps them in a table of their own, under the same id.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Kind = Literal[
+    "title",
+    "text",
+    "list",
+    "table",
+    "formula",
+    "code",
+    "figure",
+    "chart",
+    "seal",
+    "caption",
+    "footnote",
+    "header",
+    "footer",
+    "page_number",
+]
+Split = Literal["train", "probe", "eval"]
+Capture = Literal["digital", "scan", "photo", "unknown"]
+Origin = Literal["exact", "consensus", "judged", "reviewed", "given"]
+Route = Literal["accept", "review", "withhold"]
+
+Point = tuple[float, float]
+"""x, y in image pixels, from the top left corner of the image."""
+Outline = tuple[Point, ...]
+"""A polygon, clockwise from the content's top left. Empty where the position is unknown."""
+
+FURNITURE: frozenset[Kind] = frozenset({"header", "footer", "page_number"})
+PICTURES: frozenset[Kind] = frozenset({"figure", "chart"})
+
+
+@dataclass(frozen=True, slots=True)
+class Cell:
+    row: int
+    column: int
+    text: str
+    rowspan: int = 1
+    colspan: int = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """One element of a page. A page's blocks are listed in reading order.
+
+    A table has `cells`; a formula's `text` is bare LaTeX; a list block is one item, with its
+    printed number but without its bullet. Other text is as printed, with inline maths in `$`.
+    """
+
+    id: str
+    kind: Kind
+    text: str = ""
+    cells: tuple[Cell, ...] = ()
+    outline: Outline = ()
+    rotation: int = 0
+    language: str = ""  # of a code block
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    """A document that can be opened. Its id is the digest of its bytes, and names its family."""
+
+    id: str
+    path: str
+    format: str
+    pages: int
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    id: str
+    family: str
+    split: Split
+    source: str
+    number: int  # within the source, from 1
+    capture: Capture
+    width: int
+    height: int
+    pixels: str  # digest of the encoded image
+    parent: str | None = None
+    origin: Origin | None = None  # of the label; None until there is one
+    blocks: tuple[Block, ...] = ()
+    complete: bool = False  # whether the blocks are all that the page holds
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """What one model said about one image, before any parsing."""
+
+    id: str
+    subject: str  # id of the page, or of the sample, that was read
+    model: str
+    request: str  # digest of all that shaped the reply, the image aside
+    reply: str
+    stop: str  # "stop" if the model finished; else "length", "repetition" or "refused"
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    first: str
+    second: str
+    distance: float
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    id: str  # the page's
+    route: Route
+    reason: str
+    expert: str | None  # whose blocks were chosen
+    blocks: tuple[Block, ...]
+    accepted: tuple[bool, ...]  # one for each block
+    pairs: tuple[Pair, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    id: str
+    page: str
+    family: str
+    split: Split
+    task: str
+    stream: str
+    prompt: str
+    target: str
+    supervised_tokens: int
+    features: tuple[float, ...]  # see `diagnosis.features`
+
+
+@dataclass(frozen=True, slots=True)
+class Reject:
+    item: str  # id of the unit of work that produced it
+    source: str
+    page: int | None  # None for a whole file
+    reason: str
+    detail: str

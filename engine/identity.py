@@ -1,0 +1,23 @@
+"""Names, seeds and splits, all derived from content so that every run agrees on them."""
+
+import hashlib
+
+from pydantic_core import to_json
+
+from pagemill.engine.document import Split
+
+
+def digest(*parts: object) -> str:
+    """A 96-bit name for anything JSON can spell, bytes, dataclasses and settings included."""
+    return hashlib.sha256(to_json(parts, bytes_mode="hex")).hexdigest()[:24]
+
+
+def seed_of(*parts: object) -> int:
+    return int(digest(*parts)[:15], 16)
+
+
+def split_of(family: str, *, salt: str, probe: float, eval: float) -> Split:
+    place = seed_of("split", salt, family) / 16**15
+    if place < eval:
+        return "eval"
+    return "probe" if place < eval + probe else "train"

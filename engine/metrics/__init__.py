@@ -1,0 +1,1 @@
+"""Distances between a reading and a target."""

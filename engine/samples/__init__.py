@@ -1,0 +1,1 @@
+"""Training samples, as views of a page's blocks."""

@@ -1,0 +1,1 @@
+"""Page programs, compiled into an image and its exact target (WeVisDoc 3.2)."""

@@ -1,0 +1,1 @@
+"""Prefect flows and the shipped recipes: order and fan-out only."""

@@ -1,0 +1,1 @@
+"""Whatever runs a model: the experts, the student and its trainer."""

@@ -1,0 +1,1 @@
+"""One thin Prefect task per stage, and the one place that hands shards to Ray."""
