@@ -1,0 +1,122 @@
+"""How readable an image is, judged from its pixels and never from a model's errors."""
+
+import math
+from typing import NamedTuple, cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from pagemill.engine.document import Outline
+from pagemill.engine.geometry import bounds
+from pagemill.engine.images import Pixels, grey, shrink
+
+_PADDING = 8  # pixels; a tight box around bold type holds more ink than paper
+_FAINTEST_INK = 16  # of 255
+_DUST = 6  # pixels across, on a page 1,600 long
+
+
+class Legibility(NamedTuple):
+    glyph_height: float  # pixels; between the x-height and the capitals' for Latin text
+    contrast: float  # ink against the paper around it, as a share of the range from black to white
+    sharpness: float  # the share of that contrast that an edge crosses in one pixel
+
+
+_NO_INK = Legibility(0.0, 0.0, 0.0)
+
+
+def measure(pixels: Pixels, outline: Outline = ()) -> Legibility:
+    """Describes the typical letter within `outline`, or in the whole image."""
+    region, inside = _region(pixels, outline)
+    if not inside.any():
+        return _NO_INK
+    window = max(31, max(pixels.shape[:2]) // 50) | 1  # wider than any stroke
+    if _is_light_on_dark(region, window):
+        region = ~region
+    paper = cv2.morphologyEx(region, cv2.MORPH_CLOSE, np.ones((window, window), np.uint8))
+    depth = cast(Pixels, cv2.subtract(paper, region))
+    glyph_height, letters = _letters(_ink(depth, cast(Pixels, paper), inside))
+    if not glyph_height:
+        return _NO_INK
+    edges = cv2.morphologyEx(region, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
+    contrast = _quantile(depth, letters, 0.9) - _quantile(depth, inside, 0.25)
+    if contrast <= 0:
+        return _NO_INK
+    sharpness = _quantile(cast(Pixels, edges), letters, 0.9) / contrast
+    return Legibility(glyph_height, contrast / 255, min(1.0, sharpness))
+
+
+def is_blank(pixels: Pixels) -> bool:
+    """Whether the image holds nothing but noise, shading, dust and the edge of the sheet.
+
+    Any other mark counts as content, a patterned desk included: dropping a page loses it for
+    good, while keeping an empty one costs one reading.
+    """
+    smooth = cv2.GaussianBlur(shrink(grey(pixels), 1600), (0, 0), 1)
+    dx, dy = cv2.spatialGradient(smooth)
+    noise = float(np.quantile(np.hypot(dx[::4, ::4], dy[::4, ::4]), 0.25))
+    # Capped, or a page that is busy everywhere would pass for noise.
+    steep = min(max(10 * noise, 20), 100)
+    edges = cv2.Canny(dx, dy, steep / 2, steep, L2gradient=True)
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(edges)
+    height, width = edges.shape
+    marks = stats[:, 2:4].max(axis=1) > _DUST
+    spanning = (stats[:, 2] > width / 2) | (stats[:, 3] > height / 2)
+    central = np.zeros(len(stats), bool)
+    central[labels[height // 5 : -height // 5, width // 5 : -width // 5]] = True
+    return not (marks & (central | ~spanning))[1:].any()
+
+
+def _region(pixels: Pixels, outline: Outline) -> tuple[Pixels, Pixels]:
+    """The grey pixels around an outline, and the mask of those within it."""
+    if not outline:
+        return grey(pixels), np.full(pixels.shape[:2], 255, np.uint8)
+    box = bounds(outline)
+    left, top = (max(0, math.floor(edge) - _PADDING) for edge in (box.left, box.top))
+    right, bottom = (max(0, math.ceil(edge) + _PADDING) for edge in (box.right, box.bottom))
+    crop = pixels[top:bottom, left:right]
+    inside = np.zeros(crop.shape[:2], np.uint8)
+    if not crop.size:
+        return inside, inside
+    cv2.fillPoly(inside, [np.rint(np.subtract(outline, (left, top))).astype(np.int32)], 255)
+    return grey(crop), inside
+
+
+def _is_light_on_dark(region: Pixels, window: int) -> bool:
+    """Ink is the minority, so it skews the levels away from their local median."""
+    step = max(1, min(window, *region.shape) // 8)
+    sample = np.ascontiguousarray(region[::step, ::step])
+    offset = sample.astype(np.float32) - cv2.medianBlur(sample, 15)
+    return bool((offset * np.abs(offset)).sum() > 0)
+
+
+def _ink(depth: Pixels, paper: Pixels, inside: Pixels) -> Pixels:
+    # Shade dims ink and paper alike, so their ratio takes one threshold. The floor on the paper
+    # keeps the noise of near-black areas from being magnified.
+    ratio = cast(Pixels, cv2.divide(depth, np.maximum(paper, 96), scale=255))
+    # Bare paper lies about 2.5 deviations of noise below its local maximum at this quantile.
+    bare = _quantile(ratio, inside, 0.25)
+    split, _ = cv2.threshold(ratio & inside, 0, 255, cv2.THRESH_OTSU)
+    threshold = max(split, 2.5 * bare, bare + _FAINTEST_INK)
+    return cast(Pixels, cv2.threshold(ratio, threshold, 255, cv2.THRESH_BINARY)[1] & inside)
+
+
+def _letters(ink: Pixels) -> tuple[float, Pixels]:
+    """The typical height of the marks that could be letters or words, and their mask."""
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(ink)
+    width, height, area = stats[:, 2], stats[:, 3], stats[:, 4]
+    rule = (width > 20 * height) | (height > 20 * width)
+    grid = area < 0.12 * width * height
+    is_letter: NDArray[np.bool_] = (area > 2) & (height > 1) & ~rule & ~grid
+    is_letter[0] = False
+    if not is_letter.any():
+        return 0.0, ink
+    # Weighing by ink lets letters outvote dots and specks; the cap stops a picture outvoting them.
+    weights = np.minimum(area[is_letter], np.quantile(area[is_letter], 0.95, method="lower"))
+    typical = np.quantile(height[is_letter], 0.5, weights=weights, method="inverted_cdf")
+    return float(typical), is_letter.astype(np.uint8).take(labels)
+
+
+def _quantile(levels: Pixels, mask: Pixels, share: float) -> int:
+    counts = cv2.calcHist([levels], [0], mask, [256], [0, 256]).cumsum(dtype=np.float64)
+    return int(np.searchsorted(counts, share * counts[-1]))
