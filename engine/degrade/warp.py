@@ -46,13 +46,9 @@ def framed(page_to_plane: Map, page_size: Size, margins: NDArray[np.float64]) ->
 
 def move_pixels(page: Pixels, warp: Warp, backdrop: Pixels) -> Pixels:
     """Lays the page over a backdrop of the view's size."""
+    xs, ys = _remap_tables(warp)
     # An alpha channel rides through the same remap, and gives the sheet a smooth edge.
-    moved = cv2.remap(
-        cv2.cvtColor(page, cv2.COLOR_BGR2BGRA),
-        _remap_table(warp),
-        np.empty(0, np.float32),
-        cv2.INTER_LINEAR,
-    )
+    moved = cv2.remap(cv2.cvtColor(page, cv2.COLOR_BGR2BGRA), xs, ys, cv2.INTER_LINEAR)
     bare = cv2.cvtColor(~cv2.extractChannel(moved, 3), cv2.COLOR_GRAY2BGR)
     showing = cv2.multiply(backdrop, bare, scale=1 / 255)
     return cast(Pixels, cv2.add(cv2.cvtColor(moved, cv2.COLOR_BGRA2BGR), showing))
@@ -73,16 +69,18 @@ def _edges(outline: Outline) -> list[Points]:
     return [np.linspace(start, end, 33) for start, end in zip(outline, ends, strict=True)]
 
 
-def _remap_table(warp: Warp) -> NDArray[np.float32]:
-    """For each pixel of the view, the page's pixel to pull. Solved coarsely, as maps are smooth."""
+def _remap_tables(warp: Warp) -> list[cv2.typing.MatLike]:
+    """For each pixel of the view, the page's column and row. Solved on a coarse grid."""
     width, height = warp.view_size
     step = max(1, max(width, height) // 96)
     # One spare node on every side, since resizing clamps where it would have to extrapolate.
     xs, ys = ((np.arange(math.ceil(side / step) + 2) - 0.5) * step for side in (width, height))
     nodes = np.stack(np.meshgrid(xs, ys), axis=-1)
     coarse = _view_to_page(nodes.reshape(-1, 2), warp).reshape(nodes.shape) - 0.5
-    table = cv2.resize(coarse.astype(np.float32), None, fx=step, fy=step)
-    return cast(NDArray[np.float32], table[step : step + height, step : step + width])
+    tables = (
+        cv2.resize(axis, None, fx=step, fy=step) for axis in cv2.split(coarse.astype(np.float32))
+    )
+    return [table[step : step + height, step : step + width] for table in tables]
 
 
 def _view_to_page(targets: Points, warp: Warp) -> Points:
