@@ -1,0 +1,122 @@
+"""A warm headless Chromium page with KaTeX loaded, cut off from the network and the disk."""
+
+import os
+import re
+import shutil
+import sys
+from base64 import b64encode
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from playwright.sync_api import Error as BrowserError
+from playwright.sync_api import Page, sync_playwright
+
+from pagemill.engine.errors import UserError
+
+_FLAGS = (
+    "--host-resolver-rules=MAP * ~NOTFOUND",
+    # Pixels must depend neither on the host's display settings nor on the previous page.
+    "--font-render-hinting=none",
+    "--disable-lcd-text",
+    "--disable-partial-raster",
+    "--disable-gpu",
+)
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; font-src data:"
+_KATEX_FONT = re.compile(r"src:url\((fonts/[\w-]+\.woff2)\)[^;}]*")
+
+
+def find_chromium() -> Path | None:
+    """A headless shell. Plain `chromium` is passed over: on Ubuntu it is a stub for a snap."""
+    if chosen := os.environ.get("PAGEMILL_CHROMIUM"):
+        found = shutil.which(chosen)
+        return Path(found) if found else None
+    if packaged := shutil.which("chromium-headless-shell"):
+        return Path(packaged)
+    shells = _playwright_downloads().glob("chromium_headless_shell-*/*/*headless[-_]shell")
+    return max(shells, key=lambda shell: int(shell.parts[-3].split("-")[1]), default=None)
+
+
+def find_katex() -> Path | None:
+    folders: Iterable[Path]
+    if chosen := os.environ.get("PAGEMILL_KATEX"):
+        folders = [Path(chosen)]
+    else:
+        folders = [Path("/usr/share/javascript/katex"), Path(sys.prefix, "node_modules/katex/dist")]
+    return next((folder for folder in folders if (folder / "katex.min.js").is_file()), None)
+
+
+def require_chromium() -> Path:
+    if chromium := find_chromium():
+        return chromium
+    if chosen := os.environ.get("PAGEMILL_CHROMIUM"):
+        raise UserError(f"PAGEMILL_CHROMIUM={chosen} is not a program: correct it or unset it")
+    raise UserError(
+        "Chromium was not found: run `apt install chromium-headless-shell` on Debian, "
+        "or `playwright install --only-shell chromium` elsewhere"
+    )
+
+
+def require_katex() -> Path:
+    if katex := find_katex():
+        return katex
+    if chosen := os.environ.get("PAGEMILL_KATEX"):
+        raise UserError(f"PAGEMILL_KATEX={chosen} holds no katex.min.js: correct it or unset it")
+    raise UserError(
+        "KaTeX was not found: run `apt install libjs-katex`, "
+        f"or `npm install --prefix {sys.prefix} katex`"
+    )
+
+
+def katex_assets() -> tuple[str, str]:
+    """KaTeX's script, and its style sheet with the fonts inside."""
+    folder = require_katex()
+    sheet = (folder / "katex.min.css").read_text("utf-8")
+    sheet = _KATEX_FONT.sub(lambda match: f"src:{font_url(folder / match[1])}", sheet)
+    return (folder / "katex.min.js").read_text("utf-8"), sheet
+
+
+def font_url(font: Path) -> str:
+    return f"url(data:font/{font.suffix[1:]};base64,{b64encode(font.read_bytes()).decode()})"
+
+
+@contextmanager
+def open_page(style_sheet: str = "") -> Iterator[Page]:
+    """An empty page with `katex` defined and the fonts of both style sheets loaded.
+
+    It runs only what `evaluate` gives it: scripts in its markup are inert. Playwright allows one
+    open page of this kind in a thread, to be used from that thread alone.
+    """
+    chromium = require_chromium()
+    script, katex_sheet = katex_assets()
+    with sync_playwright() as playwright:
+        try:
+            browser = playwright.chromium.launch(executable_path=chromium, args=_FLAGS)
+        except BrowserError as error:
+            raise UserError(
+                f"{chromium} did not start ({error.message.splitlines()[0]}): "
+                "run `playwright install-deps chromium`, or set PAGEMILL_CHROMIUM"
+            ) from error
+        with browser:
+            page = browser.new_page(offline=True, service_workers="block")
+            # The policy stops what the page embeds; this stops navigation, to files as well.
+            page.route("**/*", lambda route: route.abort())
+            page.set_content(
+                f'<!doctype html><meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
+                f"<style>{katex_sheet}{style_sheet}</style>"
+            )
+            page.evaluate(f"() => {{{script}\n}}")
+            # Fonts load on first use otherwise, and a screenshot does not wait for them.
+            page.evaluate(
+                "async () => { await Promise.allSettled([...document.fonts].map(f => f.load())) }"
+            )
+            yield page
+
+
+def _playwright_downloads() -> Path:
+    # Playwright's API names only its full browser, and only by starting its driver.
+    if chosen := os.environ.get("PLAYWRIGHT_BROWSERS_PATH"):
+        return Path(chosen)
+    if sys.platform == "darwin":
+        return Path.home() / "Library/Caches/ms-playwright"
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "ms-playwright")
