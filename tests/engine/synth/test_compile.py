@@ -147,7 +147,7 @@ def test_markup_and_prices_stay_text_and_numbers_are_printed_once(compiler):
         ("overflow", [text("+".join("x" * 40), "formula")]),
         ("overflow", [Block("", "table", cells=tuple(Cell(0, i, "wide") for i in range(12)))]),
         ("overlap", [text("+".join("x" * 11) + r"\tag{100}", "formula")]),
-        ("overlap", [text("Above"), text(r"\smash{\raisebox{1.6em}{up}} x", "formula")]),
+        ("overlap", [text("One header", "header"), text("Another", "header")]),
         ("maths_error", [text(r"\frac{1}{", "formula")]),
         ("maths_error", [text(r"Inline $\nonsense$ maths")]),
         ("maths_error", [text(r"\includegraphics{plot.png}", "formula")]),
