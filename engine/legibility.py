@@ -17,7 +17,7 @@ _DUST = 6  # pixels across, on a page 1,600 long
 
 
 class Legibility(NamedTuple):
-    glyph_height: float  # pixels; between the x-height and the capitals' for Latin text
+    glyph_height: float  # pixels; about the x-height, for Latin text in lower case
     contrast: float  # ink against the paper around it, as a share of the range from black to white
     sharpness: float  # the share of that contrast that an edge crosses in one pixel
 
@@ -94,11 +94,12 @@ def _ink(depth: Pixels, paper: Pixels, inside: Pixels) -> Pixels:
     # Shade dims ink and paper alike, so their ratio takes one threshold. The floor on the paper
     # keeps the noise of near-black areas from being magnified.
     ratio = cast(Pixels, cv2.divide(depth, np.maximum(paper, 96), scale=255))
-    # Bare paper lies about 2.5 deviations of noise below its local maximum at this quantile.
-    bare = _quantile(ratio, inside, 0.25)
     split, _ = cv2.threshold(ratio & inside, 0, 255, cv2.THRESH_OTSU)
-    threshold = max(split, 2.5 * bare, bare + _FAINTEST_INK)
-    return cast(Pixels, cv2.threshold(ratio, threshold, 255, cv2.THRESH_BINARY)[1] & inside)
+    # Bare paper lies about 2.5 deviations of noise below its local maximum at this quantile.
+    bare = _quantile(depth, inside, 0.25)
+    ink = ((ratio > int(split)) & (depth > max(3 * bare, bare + _FAINTEST_INK))) * inside
+    # Blur leaves a halo that joins letters into taller marks; cut at about half the ink's depth.
+    return (ratio > int(0.55 * _quantile(ratio, ink, 0.9))) * ink
 
 
 def _letters(ink: Pixels) -> tuple[float, Pixels]:
@@ -111,8 +112,13 @@ def _letters(ink: Pixels) -> tuple[float, Pixels]:
     is_letter[0] = False
     if not is_letter.any():
         return 0.0, ink
-    # Weighing by ink lets letters outvote dots and specks; the cap stops a picture outvoting them.
+    # Weighing by ink lets letters outvote specks; the cap stops a picture outvoting them.
     weights = np.minimum(area[is_letter], np.quantile(area[is_letter], 0.95, method="lower"))
+    # Letters that have run together are as tall as a whole line, and taller still on a slant.
+    weights = weights * np.minimum(1, height[is_letter] / width[is_letter]) ** 2
+    # A row of leaders can hold more ink than the words that it follows.
+    dot = (area > 0.7 * width * height) & (height < 2 * width)
+    weights[dot[is_letter]] /= 10
     typical = np.quantile(height[is_letter], 0.5, weights=weights, method="inverted_cdf")
     return float(typical), is_letter.astype(np.uint8).take(labels)
 

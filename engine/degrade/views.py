@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from pagemill.engine.degrade.gate import check_view
+from pagemill.engine.degrade.gate import check_frame, check_legible
 from pagemill.engine.degrade.photo import photograph
 from pagemill.engine.degrade.scan import scan
 from pagemill.engine.degrade.warp import move_outline
@@ -53,7 +53,8 @@ def make_view(
     if not 0 <= severity <= 1:
         raise ValueError(f"severity must be between 0 and 1, not {severity}")
     image, warp = _PATHS[capture](pixels, rng, severity)
-    # The gate sees the decoded file, since compression does harm of its own.
-    check_view(pixels, decode(image), blocks, warp)
     moved = tuple(replace(block, outline=move_outline(block.outline, warp)) for block in blocks)
+    check_frame(moved, warp.view_size)
+    # The gate sees the decoded file, since compression does harm of its own.
+    check_legible(pixels, decode(image), blocks, warp)
     return View(image, *warp.view_size, moved)

@@ -49,7 +49,7 @@ def move_pixels(page: Pixels, warp: Warp, backdrop: Pixels) -> Pixels:
     xs, ys = _remap_tables(warp)
     # An alpha channel rides through the same remap, and gives the sheet a smooth edge.
     moved = cv2.remap(cv2.cvtColor(page, cv2.COLOR_BGR2BGRA), xs, ys, cv2.INTER_LINEAR)
-    bare = cv2.cvtColor(~cv2.extractChannel(moved, 3), cv2.COLOR_GRAY2BGR)
+    bare = cv2.cvtColor(cv2.bitwise_not(cv2.extractChannel(moved, 3)), cv2.COLOR_GRAY2BGR)
     showing = cv2.multiply(backdrop, bare, scale=1 / 255)
     return cast(Pixels, cv2.add(cv2.cvtColor(moved, cv2.COLOR_BGRA2BGR), showing))
 
