@@ -64,10 +64,10 @@ class Block:
 
 @dataclass(frozen=True, slots=True)
 class File:
-    """A document that can be opened. Its id is the digest of its bytes, and names its family."""
+    """A document that can be opened."""
 
     id: str
-    path: str
+    content: str  # digest of its bytes, which names its family
     format: str
     pages: int
 
@@ -135,8 +135,25 @@ class Sample:
 
 @dataclass(frozen=True, slots=True)
 class Reject:
-    item: str  # id of the unit of work that produced it
     source: str
     page: int | None  # None for a whole file
     reason: str
     detail: str
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A shard's account of one item of work: the ids of the records made, and what was refused."""
+
+    item: str
+    records: tuple[str, ...]
+    rejects: tuple[Reject, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Ref:
+    """Where a record is. Stages hand each other these, not rows."""
+
+    id: str
+    shard: str
+    key: str  # digest of every setting and input that made the record

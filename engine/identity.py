@@ -12,6 +12,10 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(to_json(parts, bytes_mode="hex")).hexdigest()[:24]
 
 
+def image_digest(image: bytes) -> str:
+    return hashlib.sha256(image).hexdigest()[:24]
+
+
 def seed_of(*parts: object) -> int:
     return int(digest(*parts)[:15], 16)
 

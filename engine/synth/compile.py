@@ -23,10 +23,8 @@ from pagemill.engine.geometry import Box
 from pagemill.engine.identity import digest
 from pagemill.engine.images import decode
 from pagemill.engine.synth.fonts import (
-    FAMILIES,
     Faces,
     draws,
-    find_fonts,
     font_sheet,
     require_fonts,
 )
@@ -98,11 +96,6 @@ def toolchain() -> dict[str, str]:
         )
     fonts = [path.read_bytes() for faces in require_fonts().values() for path in faces]
     return {"chromium": version[0], "katex": digest(*katex_assets()), "fonts": digest(*fonts)}
-
-
-def missing_fonts() -> list[str]:
-    found = find_fonts()
-    return [name for name in FAMILIES if name not in found]
 
 
 def _place(compiler: Compiler, program: Program, scale: float) -> dict[str, Placement]:

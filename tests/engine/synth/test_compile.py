@@ -15,7 +15,7 @@ from pagemill.engine.errors import Rejected
 from pagemill.engine.formats.markdown import INLINE_MATHS, write_markdown
 from pagemill.engine.geometry import bounds, share_inside
 from pagemill.engine.images import decode, grey
-from pagemill.engine.synth.compile import compile_page, missing_fonts, open_compiler, toolchain
+from pagemill.engine.synth.compile import compile_page, open_compiler, toolchain
 from pagemill.engine.synth.programs import Program, page_program
 from pagemill.engine.synth.styles import A6, Style
 
@@ -178,4 +178,3 @@ def test_the_toolchain_names_the_running_browser_and_no_path(compiler):
     versions = toolchain()
     assert versions["chromium"] == compiler.page.context.browser.version
     assert not any("/" in version for version in versions.values())
-    assert missing_fonts() == []

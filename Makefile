@@ -1,0 +1,29 @@
+BIN := .venv/bin
+
+# INPUT reaches the command through the environment, unexpanded, so any file name is safe.
+override PAGEMILL_INPUT := $(value INPUT)
+export PAGEMILL_INPUT
+unexport INPUT
+
+.PHONY: flow-local test check bench install environment
+
+flow-local: environment
+	@$(BIN)/pagemill run local $${PAGEMILL_INPUT:+--input "$$PAGEMILL_INPUT"}
+
+test: install
+	$(BIN)/pytest
+
+check: environment
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: install
+	@$(BIN)/python -m benchmarks
+
+install: environment
+	@$(BIN)/pagemill doctor --fetch
+
+environment:
+	@infra/setup.sh

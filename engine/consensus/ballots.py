@@ -1,0 +1,89 @@
+"""Turns an expert's raw reply into a ballot, or says why it cannot vote."""
+
+import re
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass
+
+from pagemill.engine.document import Block, Page, Reading
+from pagemill.engine.formats.doctags import parse_doctags
+from pagemill.engine.formats.ocr import parse_rapidocr, parse_tesseract
+from pagemill.engine.recipe import TEXT_ONLY, Adapter
+
+_STOP_FAULTS = {"length": "cut_off", "repetition": "looping"}
+_SHINGLE = 32
+
+# Only typography that readers spell at will. NFKC would also turn 10² into 102.
+_SPELLINGS = str.maketrans(
+    {
+        **dict.fromkeys('‘’‚‛′`´“”„‟″"', "'"),
+        **dict.fromkeys("‐‑‒–—−", "-"),
+        **dict.fromkeys("•·▪●◦■○‣", " "),
+        **dict.fromkeys("\u00ad\u200b\ufeff", ""),
+        **{ligature: unicodedata.normalize("NFKC", ligature) for ligature in "ﬀﬁﬂﬃﬄ…"},
+    }
+)
+_BROKEN_WORD = re.compile(r"(?<=[^\W\d_])- (?=[^\W\d_])")
+_CJK = "\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"
+_CJK_SPACE = re.compile(f"(?<=[{_CJK}]) | (?=[{_CJK}])")
+
+
+@dataclass(frozen=True)
+class Ballot:
+    expert: str
+    text_only: bool
+    blocks: tuple[Block, ...] = ()
+    fault: str = ""  # why it cannot vote
+
+
+def cast_ballot(expert: str, adapter: Adapter, reading: Reading, page: Page) -> Ballot:
+    text_only = adapter in TEXT_ONLY
+    if reading.stop != "stop":
+        return Ballot(expert, text_only, fault=_STOP_FAULTS.get(reading.stop, reading.stop))
+    try:
+        blocks = _parse(adapter, reading.reply, page)
+    except ValueError:
+        return Ballot(expert, text_only, fault="malformed")
+    text = " ".join(map(plain_text, blocks))
+    if not text.strip():
+        return Ballot(expert, text_only, fault="empty")
+    if loops(text, stretch=300):
+        return Ballot(expert, text_only, fault="looping")
+    return Ballot(expert, text_only, blocks)
+
+
+def _parse(adapter: Adapter, reply: str, page: Page) -> tuple[Block, ...]:
+    match adapter:
+        case "granite-docling":
+            return parse_doctags(reply, page.width, page.height)
+        case "tesseract":
+            return parse_tesseract(reply)
+        case "rapidocr":
+            return parse_rapidocr(reply)
+
+
+def plain_text(block: Block) -> str:
+    return block.text or " ".join(cell.text for cell in block.cells)
+
+
+def comparable(text: str) -> str:
+    """The form in which readings are compared. It is never a training target."""
+    text = " ".join(unicodedata.normalize("NFC", text).translate(_SPELLINGS).split())
+    return _CJK_SPACE.sub("", _BROKEN_WORD.sub("", text))
+
+
+def loops(text: str, stretch: int = 1000) -> bool:
+    """Whether `stretch` characters in a row say only what was said three times already.
+
+    Counting shingles finds a loop of any period in linear time. The default suits text with its
+    markup, in which a sparse table repeats itself at some length.
+    """
+    seen: Counter[str] = Counter()
+    run = 0
+    for start in range(len(text) - _SHINGLE + 1):
+        shingle = text[start : start + _SHINGLE]
+        run = run + 1 if seen[shingle] >= 3 else 0
+        if run >= stretch:
+            return True
+        seen[shingle] += 1
+    return False

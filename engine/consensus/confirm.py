@@ -1,0 +1,111 @@
+"""Checks one block of the chosen reading against what the other experts read in the same place.
+
+Experts are aligned by position, not by text. That also proves the outline, and exposes a line
+that the chosen expert dropped from the end of a paragraph, which a best-match search forgives.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations, pairwise
+
+from rapidfuzz.distance import Levenshtein
+
+from pagemill.engine.consensus.ballots import Ballot, comparable, plain_text
+from pagemill.engine.document import PICTURES, Block
+from pagemill.engine.formats.markdown import INLINE_MATHS
+from pagemill.engine.geometry import bounds, share_inside
+
+# A "picture" with more text than axis labels and a legend may be a misread paragraph or table.
+PICTURE_CHARACTERS = 200
+
+
+@dataclass(frozen=True)
+class Testimony:
+    """Another expert's blocks, sorted by which of the chosen blocks each lies in."""
+
+    ballot: Ballot
+    within: tuple[tuple[Block, ...], ...]  # one entry for each chosen block
+    outside: tuple[Block, ...]
+    order: tuple[int, ...]  # the chosen blocks, as this expert comes to them
+
+
+def hear(ballot: Ballot, chosen: Sequence[Block]) -> Testimony:
+    boxes = [bounds(block.outline) for block in chosen]
+    within: list[list[Block]] = [[] for _ in chosen]
+    outside, order = [], []
+    for piece in ballot.blocks:
+        box = bounds(piece.outline)
+        shares = [share_inside(box, each) for each in boxes]
+        if (best := max(shares)) > 0.5:
+            within[shares.index(best)].append(piece)
+            order.append(shares.index(best))
+        else:
+            outside.append(piece)
+    return Testimony(ballot, tuple(map(tuple, within)), tuple(outside), tuple(dict.fromkeys(order)))
+
+
+def is_confirmed(
+    index: int, block: Block, others: Sequence[Testimony], max_distance: float
+) -> bool:
+    if block.kind in PICTURES:
+        seen = (sum(len(plain_text(piece)) for piece in other.within[index]) for other in others)
+        return max(seen) <= PICTURE_CHARACTERS
+    if block.kind in ("table", "formula", "code") or INLINE_MATHS.search(block.text):
+        able = [other.within[index] for other in others if not other.ballot.text_only]
+        return bool(able) and all([*map(_structure, each)] == [_structure(block)] for each in able)
+    pieces = [other.within[index] for other in others]
+    if any(_is_tabular(each) for each in pieces):
+        return False
+    texts = [comparable(" ".join(map(plain_text, each))) for each in pieces]
+    return _is_majority_text(comparable(block.text), texts, max_distance)
+
+
+def fit_outline(index: int, block: Block, others: Sequence[Testimony]) -> Block:
+    """Grows a block's coarse box over the words that confirm it, so that a crop cuts none."""
+    pieces = [block, *(piece for other in others for piece in other.within[index])]
+    return replace(block, outline=bounds(p for piece in pieces for p in piece.outline).outline)
+
+
+def _structure(block: Block) -> object:
+    if block.kind == "formula":
+        return "formula", "".join(block.text.split())
+    if block.kind == "code":
+        return "code", block.text
+    return comparable(block.text), [replace(c, text=comparable(c.text)) for c in block.cells]
+
+
+def _is_tabular(pieces: Sequence[Block]) -> bool:
+    """Whether the same words may really be cells: a line of them has a gap that no prose has."""
+    if any(piece.kind in ("table", "formula") for piece in pieces):
+        return True
+    boxes = [bounds(piece.outline) for piece in pieces]
+    for a, b in pairwise(boxes):
+        same_line = min(a.bottom, b.bottom) > max(a.top, b.top)
+        if same_line and b.left - a.right > 4 * max(a.height, b.height):
+            return True
+    return False
+
+
+def _is_majority_text(label: str, texts: Sequence[str], max_distance: float) -> bool:
+    """All experts are close, and most of them side with the label at every character.
+
+    Closeness alone would pass a wrong digit in a long paragraph that both other experts got right.
+    """
+    if not label or not all(texts):
+        return False
+    for a, b in combinations([label, *texts], 2):
+        # One slip is always tolerated, or no heading would survive a weak reader.
+        if Levenshtein.distance(a, b) > max(1, max_distance * max(len(a), len(b))):
+            return False
+    dissent: Counter[int] = Counter()
+    for text in texts:
+        # An insertion lies between two characters, and disputes both.
+        dissent.update(
+            {
+                place
+                for edit in Levenshtein.editops(label, text)
+                for place in range(edit.src_pos - (edit.tag == "insert"), edit.src_pos + 1)
+            }
+        )
+    return 2 * max(dissent.values(), default=0) < len(texts) + 1

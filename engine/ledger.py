@@ -1,0 +1,57 @@
+"""Where every input went. Each listed page, and each file that gave none, is here exactly once."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from pagemill.engine.document import Reject
+from pagemill.engine.errors import UserError
+
+Outcome = Literal["accept", "review", "withhold", "rejected", "pending"]
+
+# Ordinary in any folder, so they say nothing about its health.
+_HARMLESS = {"unsupported", "duplicate", "blank", "too_small"}
+_ENOUGH_TO_JUDGE = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Fate:
+    source: str
+    page: int | None  # None for a whole file, or for all of its pending pages
+    outcome: Outcome
+    reason: str = ""
+    detail: str = ""
+    pages: int = 1  # a file that cannot be opened counts as one
+
+
+def rejected(reject: Reject, pages: int = 1) -> Fate:
+    return Fate(reject.source, reject.page, "rejected", reject.reason, reject.detail, pages)
+
+
+def count_pages(listed: int, fates: Iterable[Fate]) -> dict[str, int]:
+    counts: dict[str, int] = dict.fromkeys(get_args(Outcome), 0)
+    for fate in fates:
+        counts[fate.outcome] += fate.pages
+    if listed != sum(counts.values()):
+        raise AssertionError(f"{listed} pages were listed, but the ledger has {counts}")
+    return {"listed": listed, **counts}
+
+
+def check_rejects(fates: Iterable[Fate], opened: int, usable: int, max_share: float) -> None:
+    """Stops a run whose input is mostly damaged. `opened` counts the files and pages tried."""
+    rejects = [fate for fate in fates if fate.outcome == "rejected"]
+    damaged = [fate for fate in rejects if fate.reason not in _HARMLESS]
+    if not usable:
+        raise UserError(f"no input page is usable ({_causes(rejects)}); check the input")
+    if opened >= _ENOUGH_TO_JUDGE and len(damaged) > max_share * opened:
+        raise UserError(
+            f"{len(damaged)} of {opened} inputs were rejected ({_causes(damaged)}); "
+            "mend them, or raise ingest.max_reject_share"
+        )
+
+
+def _causes(rejects: list[Fate]) -> str:
+    counts = Counter(fate.reason for fate in rejects).most_common()
+    tally = ", ".join(f"{count} {reason}" for reason, count in counts)
+    return f"{tally}; the first is {rejects[0].source}: {rejects[0].detail}"

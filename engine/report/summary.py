@@ -1,0 +1,60 @@
+"""A run in a few lines for people, and as one object for programs."""
+
+from pagemill.engine.checkpoint import checkpoint_folder, read_checkpoint
+from pagemill.engine.release import manifest_name, read_manifest
+from pagemill.engine.run import Run
+from pagemill.engine.store import Store
+
+STAGE_NAMES = ("Stage I", "Stage II")
+
+
+def summary_object(store: Store, run: Run) -> dict[str, object]:
+    return {
+        "pages": run.pages,
+        "expert_calls": run.expert_calls,
+        "releases": [str(store.path(manifest_name(each))) for each in run.releases],
+        "checkpoints": [str(store.path(checkpoint_folder(each))) for each in run.checkpoints],
+        "eval": [score.model_dump() for score in run.scores],
+        "report": str(store.path(run.report)),
+    }
+
+
+def summary_rows(store: Store, run: Run) -> list[tuple[str, str]]:
+    outcomes = ", ".join(f"{count:,} {name}" for name, count in list(run.pages.items())[1:])
+    rows = [("Pages", f"{run.pages['listed']:,} listed: {outcomes}")]
+    if run.capped:
+        note = f"sampled down to {run.max_pages:,} pages; the rest are pending (ingest.max_pages)"
+        rows.append(("Input", note))
+    rows.append(("Expert calls", f"{run.expert_calls:,}"))
+    if run.made:
+        rows.append(("Made", ", ".join(f"{made.kept:,} {name}" for name, made in run.made.items())))
+    for stage, release in zip(STAGE_NAMES, run.releases, strict=False):
+        manifest = read_manifest(store, release)
+        size = f"{manifest.supervised_tokens:,} of {manifest.budget_tokens:,} tokens"
+        short = f" ({manifest.shortfall})" if manifest.shortfall else ""
+        rows.append((f"{stage} release", f"{manifest.rows:,} rows, {size}{short}"))
+    for stage, checkpoint in zip(STAGE_NAMES, run.checkpoints, strict=False):
+        record = read_checkpoint(store, checkpoint)
+        tokens = sum(step.supervised_tokens for step in record.steps)
+        steps = f"{len(record.steps):,} steps over {tokens:,} tokens on {record.device}"
+        rows.append((f"{stage} training", steps))
+    if found := run.diagnosis:
+        weak = sum(cluster.weight > 1 for cluster in found.clusters)
+        mined = f"{len(found.hard):,} hard of {found.mined_samples:,} training samples read"
+        rows.append(("Diagnosis", f"{weak} weak of {len(found.clusters)} clusters; {mined}"))
+    if run.scores and run.scores[0].samples:
+        errors = " → ".join(f"{score.error:.3f}" for score in run.scores)
+        rows.append(
+            ("Eval NED", f"{errors} on {run.scores[0].samples:,} samples (lower is better)")
+        )
+    elif run.scores:
+        rows.append(("Eval NED", "not measured: no sample is in eval (splits.eval)"))
+    return rows
+
+
+def summary_text(store: Store, run: Run) -> str:
+    rows = summary_rows(store, run)
+    rows += [("Release", str(store.path(manifest_name(each)))) for each in run.releases]
+    rows += [("Checkpoint", str(store.path(checkpoint_folder(each)))) for each in run.checkpoints]
+    rows.append(("Report", str(store.path(run.report))))
+    return "\n".join(f"{name:<18} {value}" for name, value in rows)

@@ -1,0 +1,115 @@
+"""The Arrow schema of each record. Changing one changes the store's format."""
+
+from collections.abc import Iterable, Sequence
+from types import GenericAlias
+from typing import Any, TypeVar
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import TypeAdapter
+
+from pagemill.engine.document import Entry, File, Page, Reading, Ref, Sample, Verdict
+
+T = TypeVar("T")
+
+ROW_GROUP_BYTES = 32 << 20
+
+_TEXT, _INT, _REAL = pa.string(), pa.int32(), pa.float64()
+_CELL = pa.struct({"row": _INT, "column": _INT, "text": _TEXT, "rowspan": _INT, "colspan": _INT})
+_BLOCK = pa.struct(
+    {
+        "id": _TEXT,
+        "kind": _TEXT,
+        "text": _TEXT,
+        "cells": pa.list_(_CELL),
+        "outline": pa.list_(pa.list_(_REAL)),
+        "rotation": _INT,
+        "language": _TEXT,
+    }
+)
+_PAIR = pa.struct({"first": _TEXT, "second": _TEXT, "distance": _REAL})
+_REJECT = pa.struct({"source": _TEXT, "page": _INT, "reason": _TEXT, "detail": _TEXT})
+
+SCHEMAS: dict[type, pa.Schema] = {
+    File: pa.schema({"id": _TEXT, "content": _TEXT, "format": _TEXT, "pages": _INT}),
+    Page: pa.schema(
+        {
+            "id": _TEXT,
+            "family": _TEXT,
+            "split": _TEXT,
+            "source": _TEXT,
+            "number": _INT,
+            "capture": _TEXT,
+            "width": _INT,
+            "height": _INT,
+            "pixels": _TEXT,
+            "parent": _TEXT,
+            "origin": _TEXT,
+            "blocks": pa.list_(_BLOCK),
+            "complete": pa.bool_(),
+        }
+    ),
+    Reading: pa.schema(
+        dict.fromkeys(["id", "subject", "model", "request", "reply", "stop"], _TEXT)
+    ),
+    Verdict: pa.schema(
+        {
+            "id": _TEXT,
+            "route": _TEXT,
+            "reason": _TEXT,
+            "expert": _TEXT,
+            "blocks": pa.list_(_BLOCK),
+            "accepted": pa.list_(pa.bool_()),
+            "pairs": pa.list_(_PAIR),
+        }
+    ),
+    Sample: pa.schema(
+        {
+            "id": _TEXT,
+            "page": _TEXT,
+            "family": _TEXT,
+            "split": _TEXT,
+            "task": _TEXT,
+            "stream": _TEXT,
+            "prompt": _TEXT,
+            "target": _TEXT,
+            "supervised_tokens": _INT,
+            "features": pa.list_(_REAL),
+        }
+    ),
+    Entry: pa.schema({"item": _TEXT, "records": pa.list_(_TEXT), "rejects": pa.list_(_REJECT)}),
+    Ref: pa.schema({"id": _TEXT, "shard": _TEXT, "key": _TEXT}),
+}
+IMAGES = pa.schema({"id": _TEXT, "image": pa.large_binary()})
+
+
+_ADAPTERS: dict[type, TypeAdapter[Any]] = {
+    kind: TypeAdapter(GenericAlias(list, kind)) for kind in SCHEMAS
+}
+
+
+def to_table(kind: type[T], records: Iterable[T]) -> pa.Table:
+    return pa.Table.from_pylist(_ADAPTERS[kind].dump_python(list(records)), SCHEMAS[kind])
+
+
+def from_table(kind: type[T], table: pa.Table) -> list[T]:
+    records: list[T] = _ADAPTERS[kind].validate_python(table.to_pylist())
+    return records
+
+
+def to_parquet(table: pa.Table, image_sizes: Sequence[int] = ()) -> bytes:
+    """Serialises in memory, so that a failure can never publish half a file.
+
+    Row groups are cut by the bytes of their images: sized by rows, they outgrow their readers.
+    """
+    cuts, held = [0], 0
+    for row, size in enumerate(image_sizes):
+        if held and held + size > ROW_GROUP_BYTES:
+            cuts.append(row)
+            held = 0
+        held += size
+    sink = pa.BufferOutputStream()
+    with pq.ParquetWriter(sink, table.schema, compression="snappy", use_dictionary=False) as writer:
+        for start, end in zip(cuts, [*cuts[1:], table.num_rows], strict=True):
+            writer.write_table(table.slice(start, end - start))
+    return bytes(sink.getvalue())

@@ -1,0 +1,121 @@
+"""Finished work as Parquet shards, and what a stage has left to do (docs/store.md).
+
+A stage's folder is named by its settings, and each shard lists the items that it finished. What
+is done is therefore known item by item: new items form new shards and old shards stay valid.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from pagemill.engine.document import Entry, Ref, Reject
+from pagemill.engine.identity import digest
+from pagemill.engine.schemas import IMAGES, SCHEMAS, from_table, to_parquet, to_table
+from pagemill.engine.store import Store
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What one item of work gave. `images` is keyed by record id."""
+
+    records: Sequence[Any] = ()
+    images: Mapping[str, bytes] = field(default_factory=dict)
+    rejects: Sequence[Reject] = ()
+
+
+@dataclass(frozen=True)
+class Done:
+    """One item's outcome, as committed."""
+
+    refs: tuple[Ref, ...] = ()
+    rejects: tuple[Reject, ...] = ()
+
+
+def stage_folder(stage: str, version: int, settings: object) -> str:
+    return f"work/{stage}/{digest(stage, version, settings)}"
+
+
+def commit(store: Store, folder: str, kind: type, outcomes: Mapping[str, Outcome]) -> None:
+    shard = f"{folder}/{digest(sorted(outcomes))}"
+    images = {id: image for each in outcomes.values() for id, image in each.images.items()}
+    if images:
+        table = pa.table([list(images), list(images.values())], schema=IMAGES)
+        store.create(f"{shard}/images.parquet", to_parquet(table, [*map(len, images.values())]))
+    records = [record for each in outcomes.values() for record in each.records]
+    store.create(f"{shard}/records.parquet", to_parquet(to_table(kind, records)))
+    entries = [
+        Entry(item, tuple(record.id for record in each.records), tuple(each.rejects))
+        for item, each in outcomes.items()
+    ]
+    # The index goes last: a shard without one does not count.
+    store.create(f"{shard}/index.parquet", to_parquet(to_table(Entry, entries)))
+
+
+def finished(store: Store, folder: str, items: Collection[str]) -> dict[str, Done]:
+    done: dict[str, Done] = {}
+    for index in store.names(f"{folder}/*/index.parquet"):
+        shard = index.removesuffix("/index.parquet")
+        for entry in read_records(store, Entry, index):
+            if entry.item in items and entry.item not in done:
+                refs = (Ref(id, shard, digest(folder, entry.item, id)) for id in entry.records)
+                done[entry.item] = Done(tuple(refs), entry.rejects)
+    return done
+
+
+def count_finished(store: Store) -> dict[str, int]:
+    """Items done by each stage, under any settings."""
+    counts: dict[str, int] = defaultdict(int)
+    for index in store.names("work/*/*/*/index.parquet"):
+        with store.open(index) as file:
+            counts[index.split("/")[1]] += pq.read_metadata(file).num_rows
+    return dict(counts)
+
+
+def read_records(store: Store, kind: type[T], name: str) -> list[T]:
+    with store.open(name) as file:
+        return from_table(kind, pq.ParquetFile(file).read())
+
+
+def load(store: Store, kind: type[T], refs: Sequence[Ref]) -> list[T]:
+    return from_table(kind, _select(store, "records", SCHEMAS[kind], refs))
+
+
+def load_images(store: Store, refs: Sequence[Ref]) -> list[bytes]:
+    images: list[bytes] = _select(store, "images", IMAGES, refs)["image"].to_pylist()
+    return images
+
+
+def scan(store: Store, kind: type, refs: Sequence[Ref], *columns: str) -> pl.DataFrame:
+    """A few columns of many records, for planning. Row `i` belongs to `refs[i]`."""
+    schema = pa.schema(SCHEMAS[kind].field(name) for name in ("id", *columns))
+    return pl.DataFrame(_select(store, "records", schema, refs))
+
+
+def _select(store: Store, table: str, schema: pa.Schema, refs: Sequence[Ref]) -> pa.Table:
+    rows_by_shard: dict[str, list[int]] = defaultdict(list)
+    for row, ref in enumerate(refs):
+        rows_by_shard[ref.shard].append(row)
+    parts, rows = [schema.empty_table()], []
+    for shard, wanted in rows_by_shard.items():
+        ids = pa.array([refs[row].id for row in wanted])
+        found = pa.concat_tables(_row_groups(store, f"{shard}/{table}.parquet", schema.names, ids))
+        parts.append(found.take(pc.index_in(ids, found["id"])))
+        rows += wanted
+    return pa.concat_tables(parts).take(pc.sort_indices(pa.array(rows, pa.int64())))
+
+
+def _row_groups(store: Store, name: str, columns: Iterable[str], ids: pa.Array) -> Iterator[Any]:
+    with store.open(name) as file:
+        parquet = pq.ParquetFile(file)
+        for group in range(parquet.num_row_groups):
+            wanted = pc.is_in(parquet.read_row_group(group, ["id"])["id"], ids)
+            if pc.any(wanted).as_py():
+                yield parquet.read_row_group(group, columns).filter(wanted)

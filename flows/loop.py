@@ -1,0 +1,26 @@
+"""The whole loop: build, train, refine and report."""
+
+from prefect import flow
+
+from pagemill.engine.recipe import Recipe
+from pagemill.engine.run import Run
+from pagemill.engine.store import open_store
+from pagemill.flows.build import build
+from pagemill.flows.refine import refine
+from pagemill.flows.stages import Until, reaches
+from pagemill.flows.train import train
+from pagemill.tasks.report import report
+
+
+@flow(name="loop")
+def loop(recipe: Recipe, until: Until = "refine") -> Run:
+    run = build(recipe, until)
+    if reaches(until, "train"):
+        run.checkpoints.append(train(recipe, run.releases[0]))
+    if reaches(until, "refine"):
+        refined = refine(recipe, run.releases[0], run.checkpoints[0])
+        run.releases.append(refined.release)
+        run.checkpoints.append(refined.checkpoint)
+        run.diagnosis, run.scores = refined.diagnosis, refined.scores
+    report(open_store(recipe.store), run)
+    return run

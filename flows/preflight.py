@@ -1,0 +1,66 @@
+"""What a recipe needs from this machine, checked before anything starts."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from pagemill.engine.browser import require_chromium, require_katex
+from pagemill.engine.errors import UserError
+from pagemill.engine.recipe import Recipe
+from pagemill.engine.synth.fonts import require_fonts
+from pagemill.flows.stages import Until, reaches
+from pagemill.models.client import check_server
+from pagemill.models.experts import runs_in_process
+from pagemill.models.ocr import require_tesseract
+from pagemill.models.weights import cached_weights, fetch_weights
+from pagemill.tasks.progress import show_progress
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    problem: str = ""  # the cause, then the fix
+
+
+def check_tools(recipe: Recipe, until: Until) -> Iterator[Check]:
+    if reaches(until, "synth") or not recipe.inputs:
+        yield _check("Chromium", require_chromium)
+        yield _check("KaTeX", require_katex)
+        yield _check("fonts", require_fonts)
+    if reaches(until, "annotate"):
+        for name, expert in recipe.experts.items():
+            if expert.adapter == "tesseract":
+                yield _check("Tesseract", partial(require_tesseract, expert.language))
+            elif expert.url:
+                yield _check(f"the server of {name}", partial(check_server, expert))
+
+
+def check_models(recipe: Recipe) -> Iterator[Check]:
+    for model, revision in _models(recipe, "refine"):
+        here = cached_weights(model, revision)
+        yield Check(
+            model, "" if here else f"{model} is not downloaded; run pagemill doctor --fetch"
+        )
+
+
+def fetch_models(recipe: Recipe, until: Until) -> None:
+    for model, revision in _models(recipe, until):
+        if not cached_weights(model, revision):
+            with show_progress(f"download {model}"):
+                fetch_weights(model, revision)
+
+
+def _models(recipe: Recipe, until: Until) -> Iterator[tuple[str, str | None]]:
+    for expert in recipe.experts.values():
+        if reaches(until, "annotate") and expert.model and runs_in_process(expert):
+            yield expert.model, expert.revision
+    if reaches(until, "release"):
+        yield recipe.student.model, recipe.student.revision
+
+
+def _check(name: str, require: Callable[[], object]) -> Check:
+    try:
+        require()
+    except UserError as error:
+        return Check(name, str(error))
+    return Check(name)

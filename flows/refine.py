@@ -1,0 +1,33 @@
+"""Stage II: diagnose a checkpoint, release what mends it, train again and compare."""
+
+from dataclasses import dataclass
+
+from prefect import flow
+
+from pagemill.engine.diagnosis.findings import Diagnosis, Score
+from pagemill.engine.recipe import Recipe
+from pagemill.engine.store import open_store
+from pagemill.flows.train import train
+from pagemill.tasks.diagnose import diagnose, evaluate
+from pagemill.tasks.release import release_stage_two
+
+
+@dataclass(frozen=True)
+class Refined:
+    diagnosis: Diagnosis
+    release: str
+    checkpoint: str
+    scores: list[Score]  # before and after
+
+
+@flow(name="refine")
+def refine(recipe: Recipe, release: str, checkpoint: str) -> Refined:
+    store = open_store(recipe.store)
+    diagnosis = diagnose(store, recipe, release, checkpoint)
+    second = release_stage_two(store, recipe, release, diagnosis)
+    refined = train(recipe, second, checkpoint)
+    scores = [
+        evaluate(store, recipe, release, checkpoint),
+        evaluate(store, recipe, second, refined),
+    ]
+    return Refined(diagnosis, second, refined, scores)

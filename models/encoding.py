@@ -1,0 +1,51 @@
+"""Turns a sample into the student's tokens. The budget and the trainer both count them here."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from pagemill.engine.errors import Rejected
+from pagemill.engine.recipe import Student
+from pagemill.models.vlm import conversation, encode_prompts, load_processor
+
+_PLACEHOLDER = "\ue000"
+
+
+class Encoder:
+    def __init__(self, path: Path, student: Student) -> None:
+        self.processor = load_processor(path, student.processor)
+        self.max_tokens = student.max_tokens
+        # What the chat template puts on either side of an answer differs from model to model.
+        question = conversation("?")
+        answer = {"role": "assistant", "content": [{"type": "text", "text": _PLACEHOLDER}]}
+        asked = self.processor.apply_chat_template(question, add_generation_prompt=True)
+        answered = self.processor.apply_chat_template([*question, answer])
+        self.lead, end = answered.removeprefix(asked).split(_PLACEHOLDER)
+        self.end: list[int] = self.processor.tokenizer.encode(
+            end.rstrip(), add_special_tokens=False
+        )
+
+    def supervised(self, target: str) -> list[int]:
+        """The tokens that carry loss: the target and the end token (WeVisDoc eq. 2)."""
+        # A document that mentions <image> must not gain an image token.
+        tokens: list[int] = self.processor.tokenizer.encode(
+            self.lead + target, add_special_tokens=False, split_special_tokens=True
+        )
+        return tokens + self.end
+
+    def encode(self, image: bytes, prompt: str, target: str) -> tuple[Any, torch.Tensor]:
+        """The model's inputs, and the supervised tokens with which they end."""
+        inputs = encode_prompts(self.processor, [image], [prompt])
+        labels = torch.tensor([self.supervised(target)])
+        shape = inputs["input_ids"].shape
+        if (length := shape[1] + labels.shape[1]) > self.max_tokens:
+            raise Rejected("too_long", f"{length} tokens with its image, over {self.max_tokens}")
+        tails = {"input_ids": labels, "attention_mask": torch.ones_like(labels)}
+        for name, value in list(inputs.items()):
+            if value.shape == shape:  # any other per-token input marks image tokens, or none
+                inputs[name] = torch.cat([value, tails.get(name, torch.zeros_like(labels))], dim=1)
+        return inputs, labels[0]
+
+    def count(self, image: bytes, prompt: str, target: str) -> int:
+        return len(self.encode(image, prompt, target)[1])

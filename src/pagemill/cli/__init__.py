@@ -1,0 +1,51 @@
+"""The `pagemill` command. Each subcommand imports its libraries only when it runs."""
+
+import argparse
+import json
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from pagemill.cli import doctor, run, status
+from pagemill.cli.result import Result
+from pagemill.engine.errors import Outage, UserError
+
+_COMMANDS = (run, status, doctor)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = Parser(
+        prog="pagemill",
+        description="Turns documents into training data for a document-parsing model.",
+        epilog="example: pagemill run local --input ./documents",
+    )
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    for command in _COMMANDS:
+        subparser = subparsers.add_parser(
+            command.__name__.rpartition(".")[2],
+            help=command.__doc__,
+            description=command.__doc__,
+            epilog=f"example: {command.EXAMPLE}",
+        )
+        command.add_arguments(subparser)
+        subparser.add_argument("--json", action="store_true", help="print one JSON object")
+        subparser.set_defaults(execute=command.execute)
+    options = parser.parse_args(arguments)
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that child processes are stopped
+    try:
+        result: Result = options.execute(options)
+    except (UserError, Outage, OSError) as error:
+        print("pagemill:", " ".join(str(error).splitlines()), file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("pagemill: interrupted; run it again to go on from here", file=sys.stderr)
+        return 130
+    print(json.dumps(result.summary) if options.json else result.text)
+    return result.status
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}; see {self.prog} --help\n")

@@ -1,0 +1,67 @@
+"""The student's readings of held-out and training samples, and what they show."""
+
+import polars as pl
+
+from pagemill.engine.checkpoint import checkpoint_folder
+from pagemill.engine.diagnosis import findings
+from pagemill.engine.diagnosis.findings import Diagnosis, Score, clustered_pool
+from pagemill.engine.diagnosis.scoring import choose, errors
+from pagemill.engine.document import Reading, Ref, Sample
+from pagemill.engine.identity import digest
+from pagemill.engine.recipe import Recipe
+from pagemill.engine.release import read_manifest
+from pagemill.engine.samples.pool import refs_of
+from pagemill.engine.shards import Outcome, load, load_images, scan
+from pagemill.engine.store import Store
+from pagemill.models.student import Predict, open_student
+from pagemill.tasks.cluster import Workers
+from pagemill.tasks.stage import Stage, run_stage, stage_task
+from pagemill.tasks.worker import note
+
+BATCH = 16
+
+
+@stage_task
+def diagnose(store: Store, recipe: Recipe, release: str, checkpoint: str) -> Diagnosis:
+    samples, clusters = clustered_pool(store, read_manifest(store, release).lineage.pool, recipe)
+    limits = recipe.diagnosis
+    chosen = pl.concat(
+        choose(samples.filter(split=split), count, limits.max_tokens, recipe.seed)
+        for split, count in (("probe", limits.probe_samples), ("train", limits.mining_samples))
+    )
+    scored = _score(store, recipe, checkpoint, chosen, "probe and mine")
+    return findings.diagnose(checkpoint, scored, clusters, limits.hard_error)
+
+
+@stage_task
+def evaluate(store: Store, recipe: Recipe, release: str, checkpoint: str) -> Score:
+    manifest, limits = read_manifest(store, release), recipe.diagnosis
+    samples, _ = clustered_pool(store, manifest.lineage.pool, recipe)
+    held_out = samples.filter(split="eval")
+    chosen = choose(held_out, limits.eval_samples, limits.max_tokens, recipe.seed)
+    scored = _score(store, recipe, checkpoint, chosen, f"evaluate stage {manifest.stage}")
+    error = scored.select(pl.col("error").mean()).item()
+    return Score(checkpoint=checkpoint, samples=len(scored), error=error)
+
+
+def _score(
+    store: Store, recipe: Recipe, checkpoint: str, samples: pl.DataFrame, label: str
+) -> pl.DataFrame:
+    student, max_tokens = recipe.student, recipe.diagnosis.max_tokens
+    path, request = store.path(checkpoint_folder(checkpoint)), digest(checkpoint, max_tokens)
+
+    def work(predict: Predict, refs: list[Ref]) -> list[Outcome]:
+        prompts = [sample.prompt for sample in load(store, Sample, refs)]
+        replies = predict(load_images(store, refs), prompts)
+        return [
+            Outcome([Reading(digest(ref.id, request), ref.id, checkpoint, request, reply, stop)])
+            for ref, (reply, stop) in zip(refs, replies, strict=True)
+        ]
+
+    workers = Workers(work, lambda: open_student(path, student, max_tokens, note), model=True)
+    stage = Stage("predict", 1, request, Reading, workers, shard_size=BATCH)
+    refs = refs_of(samples)
+    result = run_stage(store, stage, {ref.id: ref for ref in refs}, label)
+    targets = scan(store, Sample, refs, "target")["target"].to_list()
+    scores = errors(targets, load(store, Reading, result.refs))
+    return samples.with_columns(error=pl.Series(scores, dtype=pl.Float64))

@@ -1,0 +1,14 @@
+"""A finished run to its record and its report."""
+
+from pagemill.engine.report.html import write_report
+from pagemill.engine.run import Run, record_run
+from pagemill.engine.store import Store
+from pagemill.tasks.progress import show_progress
+from pagemill.tasks.stage import stage_task
+
+
+@stage_task
+def report(store: Store, run: Run) -> None:
+    with show_progress("report"):
+        write_report(store, run)
+        record_run(store, run)

@@ -1,0 +1,26 @@
+"""Labelled pages to samples, counted with the student's tokenizer."""
+
+from typing import Any
+
+from pagemill.engine.document import Sample
+from pagemill.engine.recipe import Recipe
+from pagemill.engine.samples.labelled import Labelled, load_labelled
+from pagemill.engine.samples.markdown import page_samples
+from pagemill.engine.shards import Outcome
+from pagemill.engine.store import Store
+from pagemill.models.student import open_encoder, student_settings, student_weights
+from pagemill.tasks.cluster import Workers
+from pagemill.tasks.stage import Stage, StageResult, run_stage, stage_task
+
+
+@stage_task
+def make_samples(store: Store, recipe: Recipe, pages: list[Labelled]) -> StageResult:
+    student, path = recipe.student, student_weights(recipe.student).path
+
+    def work(encoder: Any, items: list[Labelled]) -> list[Outcome]:
+        loaded = load_labelled(store, items)
+        return [page_samples(*each, student.longest_side, encoder.count) for each in loaded]
+
+    workers = Workers(work, setup=lambda: open_encoder(path, student), most=8)
+    stage = Stage("samples", 1, student_settings(student), Sample, workers, shard_size=16)
+    return run_stage(store, stage, {page.key: page for page in pages}, "cut samples")
