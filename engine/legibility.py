@@ -13,6 +13,7 @@ from pagemill.engine.images import Pixels, grey, shrink
 
 _PADDING = 8  # pixels; a tight box around bold type holds more ink than paper
 _FAINTEST_INK = 16  # of 255
+_PRINT_SLOPE = 100  # Sobel's response to the edge of grey print
 _DUST = 6  # pixels across, on a page 1,600 long
 
 
@@ -49,14 +50,15 @@ def measure(pixels: Pixels, outline: Outline = ()) -> Legibility:
 def is_blank(pixels: Pixels) -> bool:
     """Whether the image holds nothing but noise, shading, dust and the edge of the sheet.
 
-    Any other mark counts as content, a patterned desk included: dropping a page loses it for
-    good, while keeping an empty one costs one reading.
+    Any other mark counts as content, a boldly patterned desk included: dropping a page loses it
+    for good, while keeping an empty one costs one reading.
     """
     smooth = cv2.GaussianBlur(shrink(grey(pixels), 1600), (0, 0), 1)
     dx, dy = cv2.spatialGradient(smooth)
-    noise = float(np.quantile(np.hypot(dx[::4, ::4], dy[::4, ::4]), 0.25))
+    slope = np.hypot(dx, dy)
+    noise = float(np.quantile(slope[::4, ::4], 0.25))
     # Capped, or a page that is busy everywhere would pass for noise.
-    steep = min(max(10 * noise, 20), 100)
+    steep = min(max(10 * noise, 20), _PRINT_SLOPE)
     edges = cv2.Canny(dx, dy, steep / 2, steep, L2gradient=True)
     _, labels, stats, _ = cv2.connectedComponentsWithStats(edges)
     height, width = edges.shape
@@ -64,7 +66,24 @@ def is_blank(pixels: Pixels) -> bool:
     spanning = (stats[:, 2] > width / 2) | (stats[:, 3] > height / 2)
     central = np.zeros(len(stats), bool)
     central[labels[height // 5 : -height // 5, width // 5 : -width // 5]] = True
-    return not (marks & (central | ~spanning))[1:].any()
+    border = spanning & ~central
+    # Off the sheet, only what is as steep as print counts: the rest is wood grain and shadow.
+    traced = edges > 0
+    counted = np.bincount(labels[traced], slope[traced], len(stats)) > _PRINT_SLOPE * stats[:, 4]
+    counted[labels[_sheet(border.take(labels) & traced & (slope > _PRINT_SLOPE))]] = True
+    return not (marks & counted & ~border)[1:].any()
+
+
+def _sheet(border: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """What lies within the sheet's edge if it shows, and clear of the image's own rim."""
+    sheet = np.ones(border.shape, np.uint8)
+    if border.any():
+        hull = cv2.convexHull(np.argwhere(border)[:, ::-1].astype(np.int32))
+        if cv2.contourArea(hull) > border.size / 2:
+            sheet[:] = 0
+            cv2.fillConvexPoly(sheet, hull, 1)
+    rim = np.ones((min(border.shape) // 15 | 1,) * 2, np.uint8)
+    return cv2.erode(sheet, rim, borderType=cv2.BORDER_CONSTANT, borderValue=0).astype(bool)
 
 
 def _region(pixels: Pixels, outline: Outline) -> tuple[Pixels, Pixels]:

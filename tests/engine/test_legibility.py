@@ -113,3 +113,12 @@ def test_dust_is_blank_but_faint_writing_and_solid_shapes_are_not():
     assert is_blank(dusty)
     assert not is_blank(solid)
     assert not is_blank(write(sheet(), "draft", 22, ink=230))
+
+
+def test_grain_beside_the_sheet_is_blank_but_a_heading_above_an_empty_frame_is_not():
+    desk, framed = np.full((600, 900, 3), 90, np.uint8), sheet()
+    desk[:, np.arange(900) % 40 < 4] = 110
+    desk[70:540, 80:820] = 255
+    cv2.rectangle(framed, (80, 70), (820, 540), (0, 0, 0))
+    assert is_blank(desk)
+    assert not is_blank(write(framed, "Notes", 18, ink=100))
