@@ -11,6 +11,8 @@ from pagemill.engine.document import Outline
 from pagemill.engine.geometry import bounds
 from pagemill.engine.images import Pixels, grey, shrink
 
+MIN_GLYPH_HEIGHT = 6  # pixels; below this Tesseract starts to misread clean print
+
 _PADDING = 8  # pixels; a tight box around bold type holds more ink than paper
 _FAINTEST_INK = 16  # of 255
 _PRINT_SLOPE = 100  # Sobel's response to the edge of grey print

@@ -12,16 +12,16 @@ from pydantic import (
     Field,
     HttpUrl,
     JsonValue,
-    NonNegativeInt,
-    PositiveInt,
     ValidationError,
     model_validator,
 )
 
 from pagemill.engine.errors import UserError
 
-Share = Annotated[float, Field(ge=0, le=1)]
-Dpi = Annotated[int, Field(ge=50, le=600)]
+Share = Annotated[float, Field(strict=True, ge=0, le=1)]
+Count = Annotated[int, Field(strict=True, ge=0)]
+Size = Annotated[int, Field(strict=True, gt=0)]
+Dpi = Annotated[int, Field(strict=True, ge=50, le=600)]
 Adapter = Literal["granite-docling", "tesseract", "rapidocr"]
 Stream = Literal["real", "synthetic", "degraded"]
 TEXT_ONLY: frozenset[Adapter] = frozenset({"tesseract", "rapidocr"})
@@ -33,7 +33,7 @@ class Settings(BaseModel):
 
 class Ingest(Settings):
     dpi: Dpi = 150
-    max_pages: PositiveInt = 10_000
+    max_pages: Size = 10_000
     max_reject_share: Share = 0.5
 
 
@@ -55,9 +55,9 @@ class Expert(Settings):
     revision: str | None = None
     url: HttpUrl | None = None
     api_key_env: str | None = None
-    concurrency: PositiveInt = 16
-    longest_side: PositiveInt = 2048
-    max_tokens: PositiveInt = 4096
+    concurrency: Size = 16
+    longest_side: Size = 2048
+    max_tokens: Size = 4096
     language: str = "eng"
 
     @model_validator(mode="after")
@@ -77,31 +77,32 @@ class Vote(Settings):
 
 
 class Synth(Settings):
-    pages: NonNegativeInt = 10_000
+    pages: Count = 10_000
     dpi: Dpi = 150
 
 
 class Degrade(Settings):
-    views: NonNegativeInt = 1
+    views: Count = 1
 
 
 class Student(Settings):
     model: str
     revision: str | None = None
     processor: dict[str, JsonValue] = {}
-    longest_side: PositiveInt = 2048
-    max_tokens: PositiveInt = 8192
+    longest_side: Size = 2048
+    max_aspect: Size = 50
+    max_tokens: Size = 8192
 
 
 class Training(Settings):
     learning_rate: Annotated[float, Field(gt=0)] = 1e-5
-    tokens_per_step: PositiveInt = 65_536
-    max_steps: PositiveInt | None = None
+    tokens_per_step: Size = 65_536
+    max_steps: Size | None = None
 
 
 class Stage(Training):
-    budget_tokens: PositiveInt = 10_000_000
-    max_repeats: PositiveInt = 4
+    budget_tokens: Size = 10_000_000
+    max_repeats: Size = 4
 
 
 class StageOne(Stage):
@@ -115,18 +116,18 @@ class StageOne(Stage):
 
 
 class Diagnosis(Settings):
-    clusters: PositiveInt = 16
-    probe_samples: PositiveInt = 1000
-    mining_samples: PositiveInt = 5000
-    eval_samples: PositiveInt = 1000
-    max_tokens: PositiveInt = 4096
+    clusters: Size = 16
+    probe_samples: Size = 1000
+    mining_samples: Size = 5000
+    eval_samples: Size = 1000
+    max_tokens: Size = 4096
     hard_error: Share = 0.2
 
 
 class Recipe(Settings):
     inputs: tuple[Path, ...] = ()
     store: Path = Path("pagemill-store")
-    seed: NonNegativeInt = 0
+    seed: Count = 0
     ingest: Ingest = Ingest()
     splits: Splits = Splits()
     experts: dict[str, Expert]  # in order of rank, which breaks ties in the vote

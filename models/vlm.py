@@ -32,24 +32,18 @@ def load_for_reading(path: Path) -> Any:
     if device().type == "cuda":
         return load_model(path, torch.bfloat16).eval()
     model = load_model(path, torch.float32).eval()
-    if torch.backends.mkldnn.is_available():
-        for module in model.modules():
+    if "fbgemm" in torch.backends.quantized.supported_engines:
+        for module in [*model.get_decoder().modules(), model.get_output_embeddings()]:
             if isinstance(module, torch.nn.Linear):
-                _pack(module)
+                _store_in_half(module)
     return model
 
 
-def _pack(layer: torch.nn.Linear) -> None:
-    """Keeps a layer's weights in oneDNN's layout, which halves the cost of a batched decode step.
-
-    The default kernel lays them out afresh on every call. The arithmetic is the same.
-    """
-    packed = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), 4)
-    bias = layer.bias
+def _store_in_half(layer: torch.nn.Linear) -> None:
+    """On a CPU, decoding waits on memory: 16-bit weights with 32-bit arithmetic halve the wait."""
+    packed = torch.ops.quantized.linear_prepack_fp16(layer.weight.detach(), layer.bias)
     layer.weight = torch.nn.Parameter(torch.empty(0), requires_grad=False)
-    layer.forward = lambda input: torch.ops.mkldnn._linear_pointwise(  # type: ignore[method-assign]
-        input, packed, bias, "none", [], ""
-    )
+    layer.forward = lambda input: torch.ops.quantized.linear_dynamic_fp16(input, packed)  # type: ignore[method-assign]
 
 
 def conversation(prompt: str) -> list[dict[str, Any]]:

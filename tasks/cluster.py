@@ -145,8 +145,10 @@ def _worker_environment(cpus: int) -> dict[str, str]:
         "HF_HUB_OFFLINE": "1",
         "OMP_NUM_THREADS": str(cpus),
         "OPENCV_FOR_THREADS_NUM": str(cpus),
-        # Threads that spin while they wait run ten times slower when anything else needs a core.
-        "GOMP_SPINCOUNT": "2000",
+        # At its default, torch's waiting threads spin so long that a busy machine stalls them.
+        "GOMP_SPINCOUNT": "20000",
+        # Huge pages for torch, or faulting in each layer's activations costs a third of the time.
+        "THP_MEM_ALLOC_ENABLE": "1",
     }
 
 

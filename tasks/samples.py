@@ -19,7 +19,7 @@ def make_samples(store: Store, recipe: Recipe, pages: list[Labelled]) -> StageRe
 
     def work(encoder: Any, items: list[Labelled]) -> list[Outcome]:
         loaded = load_labelled(store, items)
-        return [page_samples(*each, student.longest_side, encoder.count) for each in loaded]
+        return [page_samples(*each, student, encoder.count) for each in loaded]
 
     workers = Workers(work, setup=lambda: open_encoder(path, student), most=8)
     stage = Stage("samples", 1, student_settings(student), Sample, workers, shard_size=16)

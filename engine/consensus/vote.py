@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import combinations
 
 from pagemill.engine.consensus.ballots import Ballot, comparable, plain_text
 from pagemill.engine.consensus.confirm import Testimony, fit_outline, hear, is_confirmed
-from pagemill.engine.document import FURNITURE, PICTURES, Block, Page, Pair, Route, Verdict
+from pagemill.engine.document import FURNITURE, PICTURES, Block, Kind, Page, Pair, Route, Verdict
 from pagemill.engine.geometry import bounds, share_inside
 from pagemill.engine.metrics.ned import ned
 from pagemill.engine.recipe import Vote
 
-# Experts place furniture where they like, ignore pictures or not, and spell formulas differently.
-_SET_ASIDE = FURNITURE | PICTURES | {"formula"}
+# Experts put furniture anywhere in the order, and some read the text in pictures.
+_ASIDE = FURNITURE | PICTURES
+_ASIDE_FOR_TEXT_ONLY: frozenset[Kind] = _ASIDE | {"table", "formula"}
 _SPECKS = 3  # stray characters that one reader alone may see in dust
 
 
@@ -63,30 +65,25 @@ def labelled(page: Page, verdict: Verdict) -> Page:
 
 
 def _pairs(ballots: Sequence[Ballot]) -> tuple[Pair, ...]:
-    aside = [
-        bounds(block.outline)
-        for ballot in ballots
-        for block in ballot.blocks
-        if block.kind in _SET_ASIDE
-    ]
+    @cache
+    def body(index: int, kinds_aside: frozenset[Kind]) -> str:
+        """One ballot's text, less all that lies where any expert saw one of these kinds."""
+        blocks = (block for ballot in ballots for block in ballot.blocks)
+        aside = [bounds(block.outline) for block in blocks if block.kind in kinds_aside]
+        kept = [
+            plain_text(block)
+            for block in ballots[index].blocks
+            if all(share_inside(bounds(block.outline), box) <= 0.5 for box in aside)
+        ]
+        return comparable(" ".join(kept))
 
-    def in_body(block: Block) -> bool:
-        box = bounds(block.outline)
-        return all(share_inside(box, each) <= 0.5 for each in aside)
-
-    bodies = {
-        ballot.expert: comparable(" ".join(map(plain_text, filter(in_body, ballot.blocks))))
-        for ballot in ballots
-    }
-    # The number of experts stays fixed: one that cannot vote is as far as can be from all others.
-    return tuple(
-        Pair(
-            a.expert,
-            b.expert,
-            1.0 if a.fault or b.fault else ned(bodies[a.expert], bodies[b.expert]),
-        )
-        for a, b in combinations(ballots, 2)
-    )
+    pairs = []
+    for (i, a), (j, b) in combinations(enumerate(ballots), 2):
+        aside = _ASIDE_FOR_TEXT_ONLY if a.text_only or b.text_only else _ASIDE
+        # The number of experts stays fixed: one that cannot vote is far from all others.
+        distance = 1.0 if a.fault or b.fault else ned(body(i, aside), body(j, aside))
+        pairs.append(Pair(a.expert, b.expert, distance))
+    return tuple(pairs)
 
 
 def _doubt(blocks: Sequence[Block], accepted: Sequence[bool], others: Sequence[Testimony]) -> str:

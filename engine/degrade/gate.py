@@ -13,9 +13,8 @@ from pagemill.engine.document import PICTURES, Block, Outline
 from pagemill.engine.errors import Rejected
 from pagemill.engine.geometry import Box, bounds, share_inside
 from pagemill.engine.images import Pixels
-from pagemill.engine.legibility import Legibility, measure
+from pagemill.engine.legibility import MIN_GLYPH_HEIGHT, Legibility, measure
 
-_MIN_GLYPH_HEIGHT = 6
 _MIN_CONTRAST = 0.15
 _MIN_DETAIL = 3  # glyph height in edge widths: large letters stand more blur than small ones
 _TILES = 4  # across and down
@@ -67,15 +66,15 @@ def _regions(
 def _looks_printed(legibility: Legibility) -> bool:
     """Nothing says that a tile holds text, and marks near the floors are more often a picture's."""
     height, contrast, sharpness = legibility
-    return height > _MIN_GLYPH_HEIGHT and contrast > 0.4 and height * sharpness > 2 * _MIN_DETAIL
+    return height > MIN_GLYPH_HEIGHT and contrast > 0.4 and height * sharpness > 2 * _MIN_DETAIL
 
 
 def _fault(legibility: Legibility) -> str | None:
     height, contrast, sharpness = legibility
     if contrast < _MIN_CONTRAST:
         return f"contrast is {contrast:.3f}, under {_MIN_CONTRAST}"
-    if height < _MIN_GLYPH_HEIGHT:
-        return f"glyphs are {height:.0f} px high, under {_MIN_GLYPH_HEIGHT}"
+    if height < MIN_GLYPH_HEIGHT:
+        return f"glyphs are {height:.0f} px high, under {MIN_GLYPH_HEIGHT}"
     if height * sharpness < _MIN_DETAIL:
         return f"sharpness is {sharpness:.2f}, too low for glyphs {height:.0f} px high"
     return None

@@ -12,6 +12,18 @@ from pagemill.engine.images import Pixels
 MARGIN = 3
 
 
+def pad(pixels: Pixels, max_aspect: int) -> Pixels:
+    """Adds paper around a thin strip, which a processor would otherwise stretch past reading."""
+    height, width = pixels.shape[:2]
+    least = math.ceil(max(height, width) / max_aspect)
+    down, across = max(0, least - height), max(0, least - width)
+    edge = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
+    padded = np.empty((height + down, width + across, 3), np.uint8)
+    padded[:] = np.median(edge, axis=0)
+    padded[down // 2 : down // 2 + height, across // 2 : across // 2 + width] = pixels
+    return padded
+
+
 def crop(pixels: Pixels, outline: Outline) -> Pixels:
     """Black outside the outline, as in NaviDC A.3: a tilted block's box shows its neighbours."""
     box = bounds(outline)

@@ -8,13 +8,12 @@ from pagemill.engine.errors import Rejected
 from pagemill.engine.formats.markdown import write_markdown
 from pagemill.engine.identity import digest, image_digest
 from pagemill.engine.images import Pixels, decode, encode_png, shrink
-from pagemill.engine.legibility import measure
-from pagemill.engine.recipe import Stream
-from pagemill.engine.samples.crops import crop
+from pagemill.engine.legibility import MIN_GLYPH_HEIGHT, measure
+from pagemill.engine.recipe import Stream, Student
+from pagemill.engine.samples.crops import crop, pad
 from pagemill.engine.shards import Outcome
 
 PROMPT = "Convert this document image to Markdown."
-MIN_GLYPH_HEIGHT = 5.0  # pixels at the student's input; below this a target teaches guessing
 
 # Not list items, whose bullet may lie outside the outline, nor furniture, which is all alike.
 _COMPONENTS: set[Kind] = {"title", "text", "table", "formula", "code", "caption", "footnote"}
@@ -23,12 +22,12 @@ CountTokens = Callable[[bytes, str, str], int]
 """Supervised tokens of an image, prompt and target. Rejects what the student cannot hold."""
 
 
-def page_samples(page: Page, image: bytes, longest_side: int, count: CountTokens) -> Outcome:
+def page_samples(page: Page, image: bytes, student: Student, count: CountTokens) -> Outcome:
     pixels = decode(image)
     samples, images, rejects = [], {}, []
     for task, blocks, outline in _parts(page):
         try:
-            sample, png = _sample(page, pixels, task, blocks, outline, longest_side, count)
+            sample, png = _sample(page, pixels, task, blocks, outline, student, count)
         except Rejected as why:
             rejects.append(Reject(page.source, page.number, why.reason, f"{task}: {why.detail}"))
             continue
@@ -58,17 +57,17 @@ def _sample(
     task: str,
     blocks: tuple[Block, ...],
     outline: Outline,
-    longest_side: int,
+    student: Student,
     count: CountTokens,
 ) -> tuple[Sample, bytes]:
     whole = crop(pixels, outline) if outline else pixels
-    seen = shrink(whole, longest_side)
+    seen = shrink(whole, student.longest_side)
     look = measure(pixels, outline)
     look = look._replace(glyph_height=look.glyph_height * max(seen.shape) / max(whole.shape))
     if look.glyph_height < MIN_GLYPH_HEIGHT:
         detail = f"letters are {look.glyph_height:.1f} px high at the student's input size"
         raise Rejected("too_small_to_read", detail)
-    png, target = encode_png(seen), write_markdown(blocks)
+    png, target = encode_png(pad(seen, student.max_aspect)), write_markdown(blocks)
     sample = Sample(
         id=digest(page.id, image_digest(png), PROMPT, target),
         page=page.id,

@@ -1,0 +1,62 @@
+import pytest
+
+from pagemill.engine.errors import UserError
+from pagemill.engine.recipe import load_recipe
+from pagemill.flows import RECIPES
+
+
+def load(tmp_path, text, encoding="utf-8"):
+    path = tmp_path / "mine.toml"
+    path.write_bytes(text.encode(encoding))
+    return load_recipe(str(path), RECIPES)
+
+
+def test_one_setting_moves_an_expert_to_a_server(tmp_path):
+    recipe = load(tmp_path, 'extends = "local"\nexperts.granite-docling.url = "http://a:8000/v1"')
+    assert str(recipe.experts["granite-docling"].url) == "http://a:8000/v1"
+    assert list(recipe.experts) == ["granite-docling", "tesseract", "rapidocr"]
+    assert recipe.stage1 == load_recipe("local", RECIPES).stage1
+
+
+def test_a_file_saved_by_notepad_reads_the_same(tmp_path):
+    text = 'extends = "local"\n[synth]\npages = 7\n'
+    assert load(tmp_path, text.replace("\n", "\r\n"), "utf-8-sig") == load(tmp_path, text)
+
+
+def test_paths_are_relative_to_the_file(tmp_path):
+    text = 'extends = "local"\ninputs = ["scans"]\nstore = "out"\nstudent.model = "./model"'
+    recipe = load(tmp_path, text)
+    assert recipe.inputs == (tmp_path / "scans",)
+    assert (recipe.store, recipe.student.model) == (tmp_path / "out", str(tmp_path / "model"))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[synth]\npagse = 3", "unknown key synth.pagse; did you mean pages?"),
+        ("[experts.tesseract]\nlang = 'deu'", "experts.tesseract.lang; did you mean language?"),
+        ("[vote]\ncolour = 1", "the keys there are max_distance, min_consensus"),
+        ("[synth]\npages = -1", "synth.pages = -1: it should be greater than or equal to 0"),
+        ("[synth]\npages = true", "synth.pages = True"),
+        ("inputs = 'scans'", "inputs must be a list"),
+        ("store = 's3://bucket'", "s3://bucket is a URL"),
+        ("[splits]\nprobe = 0.5\neval = 0.5", "nothing to train on"),
+        ("[stage1]\nshares = { real = 0.5 }", "add up to 0.5"),
+        ("[experts.again]\nadapter = 'tesseract'", "each a different model"),
+        ("[experts.granite-docling]\nurl = 'http://me:secret@host/v1'", "api_key_env"),
+        ("[synth\npages = 3", "not valid TOML"),
+    ],
+)
+def test_a_mistake_gets_one_line_that_names_it(tmp_path, text, message):
+    with pytest.raises(UserError) as error:
+        load(tmp_path, f'extends = "local"\n{text}')
+    assert message in str(error.value)
+    assert "\n" not in str(error.value)
+    assert "me:secret" not in str(error.value)
+
+
+def test_utf16_and_unknown_names_are_named(tmp_path):
+    with pytest.raises(UserError, match="not UTF-8"):
+        load(tmp_path, 'extends = "local"', "utf-16")
+    with pytest.raises(UserError, match=r"no recipe lcoal.*local"):
+        load_recipe("lcoal", RECIPES)

@@ -1,0 +1,32 @@
+"""The three real experts of the local recipe, and the vote on what they read."""
+
+from pagemill.engine.consensus.ballots import cast_ballot
+from pagemill.engine.consensus.vote import vote
+from pagemill.engine.document import Page, Reading
+from pagemill.engine.formats.markdown import write_markdown
+from pagemill.engine.images import decode, encode_png
+from pagemill.engine.ingest.decode import read_page
+from pagemill.engine.recipe import load_recipe
+from pagemill.engine.synth.examples import write_examples
+from pagemill.flows import RECIPES
+from pagemill.models.experts import open_expert
+
+
+def test_the_local_experts_confirm_prose_but_not_the_table(tmp_path):
+    write_examples(tmp_path)
+    image = encode_png(read_page(tmp_path / "report.pdf", "PDF", 1, 150)[0])
+    height, width = decode(image).shape[:2]
+    page = Page("p", "f", "train", "report.pdf", 1, "digital", width, height, "x")
+    recipe, ballots = load_recipe("local", RECIPES), []
+    for name, expert in recipe.experts.items():
+        with open_expert(expert, lambda text: None) as read:
+            ((reply, stop),) = read([image])
+        ballots.append(
+            cast_ballot(name, expert.adapter, Reading("", "", "", "", reply, stop), page)
+        )
+
+    verdict = vote("p", ballots, recipe.vote)
+    judged = list(zip(verdict.blocks, verdict.accepted, strict=True))
+    assert (verdict.route, verdict.expert) == ("review", "granite-docling")
+    assert [good for block, good in judged if block.kind == "table"] == [False]
+    assert len(write_markdown([block for block, good in judged if good])) > 300
