@@ -8,13 +8,14 @@ from base64 import b64encode
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-
-from playwright.sync_api import Error as BrowserError
-from playwright.sync_api import Page, sync_playwright
+from typing import TYPE_CHECKING
 
 from pagemill.engine.errors import UserError
 
-_FLAGS = (
+if TYPE_CHECKING:
+    from playwright.sync_api import Page
+
+FLAGS = (
     "--host-resolver-rules=MAP * ~NOTFOUND",
     # Pixels must depend neither on the host's display settings nor on the previous page.
     "--font-render-hinting=none",
@@ -80,36 +81,49 @@ def font_url(font: Path) -> str:
     return f"url(data:font/{font.suffix[1:]};base64,{b64encode(font.read_bytes()).decode()})"
 
 
+def page_source(style_sheet: str) -> tuple[str, str]:
+    """An empty page's markup, and a function to run in it that loads KaTeX and every font."""
+    script, katex_sheet = katex_assets()
+    markup = (
+        f'<!doctype html><meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
+        f"<style>{katex_sheet}{style_sheet}</style>"
+    )
+    # Fonts load on first use otherwise, and a screenshot does not wait for them.
+    fonts = "await Promise.allSettled([...document.fonts].map(font => font.load()))"
+    return markup, f"async () => {{{script}\n;{fonts}}}"
+
+
+def did_not_start(chromium: Path, cause: str) -> UserError:
+    return UserError(
+        f"{chromium} did not start ({cause}): "
+        "run `playwright install-deps chromium`, or set PAGEMILL_CHROMIUM"
+    )
+
+
 @contextmanager
-def open_page(style_sheet: str = "") -> Iterator[Page]:
+def open_page(style_sheet: str = "") -> Iterator["Page"]:
     """An empty page with `katex` defined and the fonts of both style sheets loaded.
 
     It runs only what `evaluate` gives it: scripts in its markup are inert. Playwright allows one
     open page of this kind in a thread, to be used from that thread alone.
     """
+    # The metrics use the rest of this module, and should not wait for Playwright to import.
+    from playwright.sync_api import Error as BrowserError
+    from playwright.sync_api import sync_playwright
+
     chromium = require_chromium()
-    script, katex_sheet = katex_assets()
+    markup, script = page_source(style_sheet)
     with sync_playwright() as playwright:
         try:
-            browser = playwright.chromium.launch(executable_path=chromium, args=_FLAGS)
+            browser = playwright.chromium.launch(executable_path=chromium, args=FLAGS)
         except BrowserError as error:
-            raise UserError(
-                f"{chromium} did not start ({error.message.splitlines()[0]}): "
-                "run `playwright install-deps chromium`, or set PAGEMILL_CHROMIUM"
-            ) from error
+            raise did_not_start(chromium, error.message.splitlines()[0]) from error
         with browser:
             page = browser.new_page(offline=True, service_workers="block")
             # The policy stops what the page embeds; this stops navigation, to files as well.
             page.route("**/*", lambda route: route.abort())
-            page.set_content(
-                f'<!doctype html><meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
-                f"<style>{katex_sheet}{style_sheet}</style>"
-            )
-            page.evaluate(f"() => {{{script}\n}}")
-            # Fonts load on first use otherwise, and a screenshot does not wait for them.
-            page.evaluate(
-                "async () => { await Promise.allSettled([...document.fonts].map(f => f.load())) }"
-            )
+            page.set_content(markup)
+            page.evaluate(script)
             yield page
 
 

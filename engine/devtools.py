@@ -1,0 +1,122 @@
+"""A Chromium page with KaTeX, driven over a pair of pipes, for callers that only run scripts.
+
+Playwright ties a page to one thread and refuses to start inside an event loop or beside another
+Playwright. Pipes have no such ties, and Chromium ends when they close, however their owner ended.
+"""
+
+import json
+import os
+import selectors
+import signal
+import subprocess
+import time
+from contextlib import suppress
+from typing import Any
+
+from pagemill.engine.browser import FLAGS, did_not_start, page_source, require_chromium
+from pagemill.engine.errors import Outage
+
+PATIENCE_S = 60
+# Chromium reads descriptor 3 and writes 4. Python can place those only with `preexec_fn`, which
+# is unsafe beside threads.
+_LAUNCH = 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null'
+_FLAGS = (
+    "--headless",
+    "--remote-debugging-pipe",
+    "--disable-background-networking",
+    "--disable-dev-shm-usage",
+    "--no-proxy-server",
+    "--no-sandbox",  # as under Playwright: most containers cannot provide one
+    "--no-zygote",
+)
+
+
+class PipedPage:
+    """Serves one call at a time, from any thread. After an exception, it can only be closed."""
+
+    def __init__(self, style_sheet: str) -> None:
+        chromium = require_chromium()
+        markup, script = page_source(style_sheet)
+        self._process = subprocess.Popen(
+            ["/bin/sh", "-c", _LAUNCH, "sh", chromium, *FLAGS, *_FLAGS],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            bufsize=0,
+            start_new_session=True,  # Ctrl-C is for the caller, and one signal ends every helper
+        )
+        assert self._process.stdin and self._process.stdout
+        self._requests, self._replies = self._process.stdin, self._process.stdout
+        os.set_blocking(self._requests.fileno(), False)
+        self._unread = bytearray()
+        self._session: dict[str, str] = {}
+        try:
+            target = self._call("Target.createTarget", url="about:blank")["targetId"]
+            self._session = self._call("Target.attachToTarget", targetId=target, flatten=True)
+            self._call("Page.setDocumentContent", frameId=target, html=markup)
+            self.evaluate(f"({script})()")
+        except BaseException as error:
+            self.close()
+            if isinstance(error, Outage):
+                raise did_not_start(chromium, str(error)) from error
+            raise
+
+    def evaluate(self, expression: str) -> Any:
+        reply = self._call(
+            "Runtime.evaluate", expression=expression, returnByValue=True, awaitPromise=True
+        )
+        if "exceptionDetails" in reply:
+            raise Outage(f"a script failed in Chromium: {reply['result'].get('description')}")
+        return reply["result"].get("value")
+
+    def close(self) -> None:
+        self.release()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(2)
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()
+
+    def release(self) -> None:
+        """Lets go of the pipes. In a forked child, this leaves the browser to the parent."""
+        self._requests.close()
+        self._replies.close()
+        self._process.poll()  # or a forked child warns that the process is still running
+
+    def _call(self, method: str, **params: Any) -> Any:
+        deadline = time.monotonic() + PATIENCE_S
+        request = {"id": 1, "method": method, "params": params, **self._session}
+        self._send(json.dumps(request).encode() + b"\0", deadline)
+        while True:
+            message = json.loads(self._receive(deadline))
+            if "result" in message:
+                return message["result"]
+            if "error" in message:
+                raise Outage(f"Chromium refused {method}: {message['error']['message']}")
+            if message["method"] in ("Inspector.targetCrashed", "Target.detachedFromTarget"):
+                raise Outage("Chromium's page crashed")
+
+    def _send(self, request: bytes, deadline: float) -> None:
+        unsent = memoryview(request)
+        while unsent:
+            _wait(self._requests.fileno(), selectors.EVENT_WRITE, deadline)
+            try:
+                unsent = unsent[os.write(self._requests.fileno(), unsent) :]
+            except BrokenPipeError as error:
+                raise Outage("Chromium exited") from error
+
+    def _receive(self, deadline: float) -> bytearray:
+        while 0 not in self._unread:
+            _wait(self._replies.fileno(), selectors.EVENT_READ, deadline)
+            if not (received := os.read(self._replies.fileno(), 1 << 16)):
+                raise Outage("Chromium exited")
+            self._unread += received
+        message, _, self._unread = self._unread.partition(b"\0")
+        return message
+
+
+def _wait(descriptor: int, event: int, deadline: float) -> None:
+    with selectors.DefaultSelector() as selector:
+        selector.register(descriptor, event)
+        if not selector.select(deadline - time.monotonic()):
+            raise Outage(f"Chromium did not answer in {PATIENCE_S} s")
