@@ -3,7 +3,9 @@
 import logging
 import os
 import secrets
+import signal
 import tempfile
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -48,7 +50,8 @@ def local_ray() -> Iterator[None]:
         yield
     finally:
         ray.shutdown()
-        _homes.clear()
+        while _homes:
+            _homes.pop().cleanup()
 
 
 _homes: list[tempfile.TemporaryDirectory[str]] = []
@@ -62,6 +65,7 @@ def _start_ray() -> None:
     Path(home.name, "ray_bootstrap_config.yaml").write_text("{}")
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
     real_home, os.environ["HOME"] = str(Path.home()), home.name
+    on_terminate = signal.getsignal(signal.SIGTERM)
     try:
         ray.init(
             address="local",
@@ -74,6 +78,10 @@ def _start_ray() -> None:
         )
     finally:
         os.environ["HOME"] = real_home
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(
+                signal.SIGTERM, on_terminate
+            )  # Ray's own dumps a stack and skips clean-up
 
 
 def capacity(workers: Workers[Any]) -> tuple[int, int, int]:
