@@ -20,7 +20,7 @@ check: environment
 	$(BIN)/lint-imports
 
 bench: install
-	@$(BIN)/python -m benchmarks
+	@$(BIN)/python -m benchmarks $(ONLY)
 
 install: environment
 	@$(BIN)/pagemill doctor --fetch

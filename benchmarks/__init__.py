@@ -1,0 +1,1 @@
+"""Behind `make bench`. Each module's `rows` measures one subject."""

@@ -1,0 +1,11 @@
+"""Runs the named benchmarks, or all of them: python -m benchmarks [NAME]..."""
+
+import sys
+from importlib import import_module
+
+from benchmarks.table import print_rows
+
+NAMES = ("loop",)
+
+for name in sys.argv[1:] or NAMES:
+    print_rows(import_module(f"benchmarks.{name}").rows())

@@ -1,0 +1,35 @@
+"""One measurement, and the table that holds them all."""
+
+import resource
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Row:
+    subject: str
+    ours: float
+    unit: str
+    peer: str = ""  # what was run beside it, in the same unit
+    theirs: float | None = None
+
+
+def cpu_seconds(work: Callable[[], object]) -> float:
+    """Of this process, and of the child processes that end during the work."""
+
+    def used() -> float:
+        children = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return time.process_time() + children.ru_utime + children.ru_stime
+
+    before = used()
+    work()
+    return used() - before
+
+
+def print_rows(rows: Iterable[Row]) -> None:
+    for row in rows:
+        line = f"{row.subject:<52} {row.ours:>10,.2f} {row.unit:<14}"
+        if row.theirs is not None:
+            line += f" {row.peer}: {row.theirs:,.2f} ({row.theirs / row.ours:.1f} times ours)"
+        print(line.rstrip(), flush=True)
