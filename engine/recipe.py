@@ -17,6 +17,7 @@ from pydantic import (
 )
 
 from pagemill.engine.errors import UserError
+from pagemill.engine.textfiles import read_text
 
 Share = Annotated[float, Field(strict=True, ge=0, le=1)]
 Count = Annotated[int, Field(strict=True, ge=0)]
@@ -170,9 +171,7 @@ def load_recipe(name: str, shipped: Mapping[str, Path]) -> Recipe:
 
 def _read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError:
-        raise UserError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+        return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise UserError(f"{path} is not valid TOML: {error}; mend that line") from None
 

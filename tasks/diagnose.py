@@ -5,7 +5,7 @@ import polars as pl
 from pagemill.engine.checkpoint import checkpoint_folder
 from pagemill.engine.diagnosis import findings
 from pagemill.engine.diagnosis.findings import Diagnosis, Score, clustered_pool
-from pagemill.engine.diagnosis.scoring import choose, errors
+from pagemill.engine.diagnosis.scoring import choose, error
 from pagemill.engine.document import Reading, Ref, Sample
 from pagemill.engine.identity import digest
 from pagemill.engine.recipe import Recipe
@@ -40,8 +40,8 @@ def evaluate(store: Store, recipe: Recipe, release: str, checkpoint: str) -> Sco
     held_out = samples.filter(split="eval")
     chosen = choose(held_out, limits.eval_samples, limits.max_tokens, recipe.seed)
     scored = _score(store, recipe, checkpoint, chosen, f"evaluate stage {manifest.stage}")
-    error = scored.select(pl.col("error").mean()).item()
-    return Score(checkpoint=checkpoint, samples=len(scored), error=error)
+    mean = scored.select(pl.col("error").mean()).item()
+    return Score(checkpoint=checkpoint, samples=len(scored), error=mean)
 
 
 def _score(
@@ -63,5 +63,5 @@ def _score(
     refs = refs_of(samples)
     result = run_stage(store, stage, {ref.id: ref for ref in refs}, label)
     targets = scan(store, Sample, refs, "target")["target"].to_list()
-    scores = errors(targets, load(store, Reading, result.refs))
+    scores = [*map(error, targets, scan(store, Reading, result.refs, "reply")["reply"])]
     return samples.with_columns(error=pl.Series(scores, dtype=pl.Float64))

@@ -1,31 +1,16 @@
 """Turns an expert's raw reply into a ballot, or says why it cannot vote."""
 
-import re
-import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 
 from pagemill.engine.document import Block, Page, Reading
 from pagemill.engine.formats.doctags import parse_doctags
 from pagemill.engine.formats.ocr import parse_rapidocr, parse_tesseract
+from pagemill.engine.metrics.text import plain_text
 from pagemill.engine.recipe import TEXT_ONLY, Adapter
 
 _STOP_FAULTS = {"length": "cut_off", "repetition": "looping"}
 _SHINGLE = 32
-
-# Only typography that readers spell at will. NFKC would also turn 10² into 102.
-_SPELLINGS = str.maketrans(
-    {
-        **dict.fromkeys('‘’‚‛′`´“”„‟″"', "'"),
-        **dict.fromkeys("‐‑‒–—−", "-"),
-        **dict.fromkeys("•·▪●◦■○‣", " "),
-        **dict.fromkeys("\u00ad\u200b\ufeff", ""),
-        **{ligature: unicodedata.normalize("NFKC", ligature) for ligature in "ﬀﬁﬂﬃﬄ…"},
-    }
-)
-_BROKEN_WORD = re.compile(r"(?<=[^\W\d_])- (?=[^\W\d_])")
-_CJK = "\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"
-_CJK_SPACE = re.compile(f"(?<=[{_CJK}]) | (?=[{_CJK}])")
 
 
 @dataclass(frozen=True)
@@ -60,16 +45,6 @@ def _parse(adapter: Adapter, reply: str, page: Page) -> tuple[Block, ...]:
             return parse_tesseract(reply)
         case "rapidocr":
             return parse_rapidocr(reply)
-
-
-def plain_text(block: Block) -> str:
-    return block.text or " ".join(cell.text for cell in block.cells)
-
-
-def comparable(text: str) -> str:
-    """The form in which readings are compared. It is never a training target."""
-    text = " ".join(unicodedata.normalize("NFC", text).translate(_SPELLINGS).split())
-    return _CJK_SPACE.sub("", _BROKEN_WORD.sub("", text))
 
 
 def loops(text: str, stretch: int = 1000) -> bool:

@@ -1,23 +1,27 @@
 """Checks one block of the chosen reading against what the other experts read in the same place.
 
-Experts are aligned by position, not by text. That also proves the outline, and exposes a line
-that the chosen expert dropped from the end of a paragraph, which a best-match search forgives.
+A text-only reader has words but no blocks, so it is aligned by position. That also proves the
+outline, and exposes a line dropped from the end of a paragraph, which a best-match search forgives.
+Other parsers are aligned by content, since they split and merge paragraphs at will.
 """
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations, pairwise
+from itertools import accumulate, combinations, pairwise
 
 from rapidfuzz.distance import Levenshtein
 
-from pagemill.engine.consensus.ballots import Ballot, comparable, plain_text
+from pagemill.engine.consensus.ballots import Ballot
 from pagemill.engine.document import PICTURES, Block
-from pagemill.engine.formats.markdown import INLINE_MATHS
+from pagemill.engine.formats.inline import INLINE_MATHS
 from pagemill.engine.geometry import bounds, share_inside
+from pagemill.engine.metrics.align import align
+from pagemill.engine.metrics.text import comparable, plain_text
 
 # A "picture" with more text than axis labels and a legend may be a misread paragraph or table.
 PICTURE_CHARACTERS = 200
+_STRUCTURED = ("table", "formula", "code")
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,45 @@ class Testimony:
 
 
 def hear(ballot: Ballot, chosen: Sequence[Block]) -> Testimony:
+    return _by_position(ballot, chosen) if ballot.text_only else _by_content(ballot, chosen)
+
+
+def _by_content(ballot: Ballot, chosen: Sequence[Block]) -> Testimony:
+    within: list[tuple[Block, ...]] = [() for _ in chosen]
+    outside: list[Block] = []
+    places = []
+    for match in align(chosen, ballot.blocks):
+        ours, theirs = [chosen[n] for n in match.first], [ballot.blocks[n] for n in match.second]
+        if not ours or not theirs or not _same_place(ours, theirs):
+            outside += theirs
+            continue
+        for n, pieces in zip(match.first, _cut_like(ours, theirs), strict=True):
+            within[n] = pieces
+            places.append((match.second[0], n))
+    return Testimony(ballot, tuple(within), tuple(outside), tuple(n for _, n in sorted(places)))
+
+
+def _same_place(ours: Sequence[Block], theirs: Sequence[Block]) -> bool:
+    a, b = (bounds(point for block in side for point in block.outline) for side in (ours, theirs))
+    return min(share_inside(a, b), share_inside(b, a)) > 0.5
+
+
+def _cut_like(ours: Sequence[Block], theirs: Sequence[Block]) -> list[tuple[Block, ...]]:
+    """Their reading of each of our blocks, where they have merged several into one."""
+    if len(ours) == 1 or any(block.kind in _STRUCTURED for block in theirs):
+        return [tuple(theirs)] * len(ours)
+    texts, whole = [plain_text(block) for block in ours], " ".join(map(plain_text, theirs))
+    edits = Levenshtein.editops(" ".join(texts), whole)
+    growth = {"insert": 1, "delete": -1, "replace": 0}
+    cuts = [
+        end + sum(growth[edit.tag] for edit in edits if edit.src_pos < end)
+        for end in accumulate(len(text) + 1 for text in texts[:-1])
+    ]
+    spans = pairwise([0, *cuts, len(whole)])
+    return [(replace(block, text=whole[a:b]),) for block, (a, b) in zip(ours, spans, strict=True)]
+
+
+def _by_position(ballot: Ballot, chosen: Sequence[Block]) -> Testimony:
     boxes = [bounds(block.outline) for block in chosen]
     within: list[list[Block]] = [[] for _ in chosen]
     outside, order = [], []
@@ -51,7 +94,7 @@ def is_confirmed(
     if block.kind in PICTURES:
         seen = (sum(len(plain_text(piece)) for piece in other.within[index]) for other in others)
         return max(seen) <= PICTURE_CHARACTERS
-    if block.kind in ("table", "formula", "code") or INLINE_MATHS.search(block.text):
+    if block.kind in _STRUCTURED or INLINE_MATHS.search(block.text):
         able = [other.within[index] for other in others if not other.ballot.text_only]
         return bool(able) and all([*map(_structure, each)] == [_structure(block)] for each in able)
     pieces = [other.within[index] for other in others]

@@ -33,7 +33,7 @@ class Diagnosis(BaseModel):
 class Score(BaseModel):
     checkpoint: str
     samples: int
-    error: float | None  # mean NED; None if no sample is in `eval`
+    error: float | None  # None if no sample is in `eval`
 
 
 def clustered_pool(store: Store, pool: str, recipe: Recipe) -> tuple[pl.DataFrame, Clusters]:

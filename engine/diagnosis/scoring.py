@@ -1,13 +1,11 @@
 """Chooses which samples the student reads, and scores what it wrote."""
 
-from collections.abc import Sequence
 
 import polars as pl
 
-from pagemill.engine.consensus.ballots import comparable
-from pagemill.engine.document import Reading
+from pagemill.engine.formats.markdown import parse_markdown
 from pagemill.engine.identity import seed_of
-from pagemill.engine.metrics.ned import ned
+from pagemill.engine.scoring.strict import score_blocks
 
 
 def choose(samples: pl.DataFrame, count: int, max_tokens: int, seed: int) -> pl.DataFrame:
@@ -29,9 +27,9 @@ def choose(samples: pl.DataFrame, count: int, max_tokens: int, seed: int) -> pl.
     )
 
 
-def errors(targets: Sequence[str], readings: Sequence[Reading]) -> list[float]:
-    """NED to the target. An empty or looping reply stays in, with the error that it earns."""
-    return [
-        ned(comparable(target), comparable(reading.reply))
-        for target, reading in zip(targets, readings, strict=True)
-    ]
+def error(target: str, reply: str) -> float:
+    """Of the worst kind of element. An empty or looping reply stays in, and earns its error."""
+    try:
+        return score_blocks(parse_markdown(target), parse_markdown(reply)).worst_error
+    except ValueError:
+        return 1.0

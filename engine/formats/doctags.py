@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from pagemill.engine.document import Block, Kind
+from pagemill.engine.formats.markdown import BULLET
 from pagemill.engine.formats.otsl import parse_otsl
 from pagemill.engine.geometry import Box, bounds
 
@@ -34,7 +35,6 @@ _WRAPPER = re.compile(
 _OPENING = re.compile(r"\s*<(\w+)>((?:<loc_\d{1,3}>){4})")
 _NESTED = re.compile(r"<(caption|footnote)>.*?</\1>", re.DOTALL)
 _CODE_LANGUAGE = re.compile(r"<_([^<>]{1,30})_>")
-_BULLET = re.compile(r"^(?:[•·▪●◦■○‣]\s*|[-–*]\s+)")
 
 
 def parse_doctags(reply: str, width: int, height: int) -> tuple[Block, ...]:
@@ -82,6 +82,6 @@ def _block(kind: Kind, content: str, box: Box) -> Block:
             language = named[1].lower() if named and named[1] != "unknown" else ""
             return replace(block, text=content[named.end() if named else 0 :], language=language)
         case "list":
-            return replace(block, text=_BULLET.sub("", " ".join(content.split())))
+            return replace(block, text=BULLET.sub("", " ".join(content.split())))
         case _:
             return replace(block, text=" ".join(content.split()))

@@ -1,15 +1,28 @@
-"""Blocks as the Markdown that a parser is trained to write (docs/targets.md)."""
+"""Blocks to and from the Markdown that a parser is trained to write (docs/method.md)."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from pagemill.engine.document import PICTURES, Block
-from pagemill.engine.formats.tables import write_html_table
+from pagemill.engine.document import PICTURES, Block, Kind
+from pagemill.engine.formats.inline import PARSER, escape_inline, inline_text, parse_inline
+from pagemill.engine.formats.segments import Segment, segments
+from pagemill.engine.formats.tables import parse_html_table, parse_pipe_table, write_html_table
 
-# Pandoc's rule, which tells maths from prices: "$5 and $6" has a space before the second sign.
-INLINE_MATHS = re.compile(r"(?<!\\)\$(?=\S)((?:\\.|[^$\\\n])+?)(?<=\S)\$(?!\d)")
-_NUMBERED = re.compile(r"\(?(\d{1,3}|[a-zA-Z]|[ivxIVX]{1,5})[.)]\s")
-_STARTS_A_BLOCK = re.compile(r"^(?=#{1,6}\s|[-+*]\s|>|\||```|~~~|\$\$|<table)", re.MULTILINE)
+MAX_CHARACTERS = 2_000_000
+BULLET = re.compile(r"^(?:[•·▪●◦■○‣]\s*|[-–*]\s+)")
+_NUMBERED = re.compile(r"\d{1,9}[.)] ")
+_LETTERED = re.compile(r"\(?(\d{1,3}|[a-zA-Z]|[ivxIVX]{1,5})[.)] ")
+_STARTS_A_BLOCK = re.compile(r"^(?=#{1,6}(?: |$)|[-+*](?: |$)|>|[-*_ ]{3,}$)")
+_CLOSING_HASHES = re.compile(r"(?<![^ ])(?=#+$)")
+_CAPTION = re.compile(
+    r"<caption\b[^<>]*+>(.*?)(?=</caption|<t[rhdb]|\Z)", re.IGNORECASE | re.DOTALL
+)
+_CELL = re.compile(r"<t[dh]\b", re.IGNORECASE)
+
+
+def write_markdown(blocks: Sequence[Block]) -> str:
+    return "\n\n".join(filter(None, map(block_markdown, blocks)))
 
 
 def block_markdown(block: Block) -> str:
@@ -25,12 +38,73 @@ def block_markdown(block: Block) -> str:
             fence = "`" * max(3, longest + 1)
             return f"{fence}{block.language}\n{block.text}\n{fence}"
         case "title":
-            return f"# {block.text}"
+            return "# " + _CLOSING_HASHES.sub(r"\\", _inline(block.text))
+        case "list" if number := _LETTERED.match(block.text) or _NUMBERED.match(block.text):
+            return number[0] + _line(block.text[number.end() :])
         case "list":
-            return block.text if _NUMBERED.match(block.text) else f"- {block.text}"
+            return "- " + _line(block.text)
         case _:
-            return _STARTS_A_BLOCK.sub(r"\\", block.text)
+            return _line(block.text)
 
 
-def write_markdown(blocks: Sequence[Block]) -> str:
-    return "\n\n".join(filter(None, map(block_markdown, blocks)))
+def _inline(text: str) -> str:
+    """Escaped only if it would be misread: a parser should not learn to write snake\\_case."""
+    plain = " ".join(text.split())
+    intact = parse_inline(plain) == plain and [*segments(plain)] == [Segment("prose", plain)]
+    return plain if intact else escape_inline(plain)
+
+
+def _line(text: str) -> str:
+    return _STARTS_A_BLOCK.sub(r"\\", _inline(text))
+
+
+def parse_markdown(markdown: str) -> tuple[Block, ...]:
+    """Reads any parser's dialect. Raises ValueError past the limits on size and on tables."""
+    if len(markdown) > MAX_CHARACTERS:
+        raise ValueError(f"{len(markdown):,} characters; a page may have {MAX_CHARACTERS:,}")
+    blocks = (block for segment in segments(markdown) for block in segment_blocks(segment))
+    return tuple(replace(block, id=f"b{number}") for number, block in enumerate(blocks))
+
+
+def segment_blocks(segment: Segment) -> Iterator[Block]:
+    match segment.kind:
+        case "prose":
+            yield from _prose(segment.source)
+        case "table":
+            if (caption := _CAPTION.search(segment.source)) and (text := parse_inline(caption[1])):
+                yield Block("", "caption", text)
+            if _CELL.search(segment.source):
+                yield Block("", "table", cells=parse_html_table(segment.source))
+        case kind:
+            yield Block("", kind, segment.source, language=segment.language)
+
+
+def _prose(source: str) -> Iterator[Block]:
+    lines = source.split("\n")
+    kind: Kind = "text"
+    number, in_table = "", False
+    for token in PARSER.parse(source) if source.strip() else ():
+        if token.type == "table_open" and token.map:
+            rows = (line.lstrip("> ") for line in lines[slice(*token.map)])
+            yield Block("", "table", cells=parse_pipe_table("\n".join(rows)))
+            in_table = True
+        elif in_table:
+            in_table = token.type != "table_close"
+        elif token.type == "heading_open":
+            kind = "title"
+        elif token.type == "list_item_open":
+            kind, number = "list", number + (f"{token.info}{token.markup} " if token.info else "")
+        elif token.type == "fence":  # inside a quote or a list item
+            yield Block("", "code", token.content.removesuffix("\n"), language=token.info.strip())
+        elif token.type == "inline" or (token.type == "list_item_close" and number):
+            children = token.children or []
+            if any(child.type == "image" for child in children):
+                yield Block("", "figure")
+            text = (number + inline_text(children)).strip()
+            if kind == "text" and text[:1] in "•·▪●◦■○‣":
+                kind, text = "list", BULLET.sub("", text)
+            if text:
+                yield Block("", kind, text)
+            kind, number = "text", ""
+        elif token.type == "list_item_close":
+            kind = "text"

@@ -1,6 +1,7 @@
 """The replies of text-only readers, as small text blocks in reading order."""
 
 import json
+import math
 from collections.abc import Sequence
 
 from pagemill.engine.document import Block
@@ -32,33 +33,41 @@ def parse_rapidocr(reply: str) -> tuple[Block, ...]:
 
 
 def _xy_cut(boxes: Sequence[Box]) -> list[int]:
-    """Cuts each region at its widest clear band, across or down, until no band is left."""
+    """Cuts each region into columns if it has a gutter, and otherwise into bands."""
+
+    def columns(region: list[int]) -> list[list[int]]:
+        return _apart([(boxes[n].left, boxes[n].right, n) for n in region])
+
+    def bands(region: list[int]) -> list[list[int]]:
+        # Bands that share a gutter stay together: breaks can line up across columns by chance.
+        joined: list[list[int]] = []
+        for band in _apart([(boxes[n].top, boxes[n].bottom, n) for n in region]):
+            if joined and len(columns(joined[-1] + band)) > 1:
+                joined[-1] += band
+            else:
+                joined.append(band)
+        return joined
+
     order: list[int] = []
-    regions = [list(range(len(boxes)))] if boxes else []
+    regions = [list(range(len(boxes)))]
     while regions:
         region = regions.pop()
-        down = _widest_gap(region, [(boxes[i].left, boxes[i].right) for i in region])
-        across = _widest_gap(region, [(boxes[i].top, boxes[i].bottom) for i in region])
-        # A gutter outranks paragraph spacing, which can line up across columns by chance.
-        gap, first, second = max((3 * down[0], *down[1:]), across)
-        if gap > 0:
-            regions += [second, first]
+        if len(parts := columns(region)) > 1 or len(parts := bands(region)) > 1:
+            regions += reversed(parts)
         else:
             order += _by_rows(region, boxes)
     return order
 
 
-def _widest_gap(
-    region: list[int], spans: list[tuple[float, float]]
-) -> tuple[float, list[int], list[int]]:
-    ranked = sorted(zip(spans, region, strict=True))
-    widest, cut, reach = 0.0, 0, ranked[0][0][1]
-    for place, ((start, end), _) in enumerate(ranked):
-        if start - reach > widest:
-            widest, cut = start - reach, place
+def _apart(spans: list[tuple[float, float, int]]) -> list[list[int]]:
+    groups: list[list[int]] = []
+    reach = -math.inf
+    for start, end, index in sorted(spans):
+        if start > reach:
+            groups.append([])
+        groups[-1].append(index)
         reach = max(reach, end)
-    members = [index for _, index in ranked]
-    return widest, members[:cut], members[cut:]
+    return groups
 
 
 def _by_rows(region: list[int], boxes: Sequence[Box]) -> list[int]:

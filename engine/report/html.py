@@ -1,4 +1,4 @@
-"""A run as one self-contained page. Everything from a document or a model is escaped."""
+"""A run as one self-contained page."""
 
 import base64
 import json
@@ -6,13 +6,11 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from pagemill.engine.checkpoint import read_checkpoint
 from pagemill.engine.document import Block, Page, Verdict
-from pagemill.engine.formats.markdown import block_markdown
 from pagemill.engine.images import decode, encode_jpeg, shrink
 from pagemill.engine.release import read_manifest
+from pagemill.engine.report.pages import render
 from pagemill.engine.report.summary import STAGE_NAMES, summary_rows
 from pagemill.engine.run import Run
 from pagemill.engine.samples.labelled import Labelled
@@ -32,13 +30,9 @@ class Example:
 
 
 def write_report(store: Store, run: Run) -> None:
-    environment = Environment(
-        loader=PackageLoader("pagemill.engine.report"), autoescape=True, undefined=StrictUndefined
-    )
-    environment.filters |= {"markdown": block_markdown, "count": "{:,}".format}
-    environment.filters["percent"] = "{:.1%}".format
     fates, reasons, hidden = _read_ledger(store, run)
-    page = environment.get_template("report.html").render(
+    page = render(
+        "report.html",
         run=run,
         summary=summary_rows(store, run),
         fates=fates,

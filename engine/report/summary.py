@@ -45,10 +45,10 @@ def summary_rows(store: Store, run: Run) -> list[tuple[str, str]]:
     if run.scores and run.scores[0].samples:
         errors = " → ".join(f"{score.error:.3f}" for score in run.scores)
         rows.append(
-            ("Eval NED", f"{errors} on {run.scores[0].samples:,} samples (lower is better)")
+            ("Eval error", f"{errors} on {run.scores[0].samples:,} samples (lower is better)")
         )
     elif run.scores:
-        rows.append(("Eval NED", "not measured: no sample is in eval (splits.eval)"))
+        rows.append(("Eval error", "not measured: no sample is in eval (splits.eval)"))
     return rows
 
 

@@ -35,7 +35,7 @@ def test_doctor_names_what_is_missing_and_how_to_get_it(monkeypatch, capsys):
     assert "apt install tesseract-ocr" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("command", ["run", "status", "doctor"])
+@pytest.mark.parametrize("command", ["run", "status", "score", "doctor"])
 def test_help_has_an_example_and_loads_no_heavy_library(command):
     script = (
         "import atexit, sys; from pagemill.cli import main\n"

@@ -2,10 +2,11 @@ from dataclasses import replace
 
 import pytest
 
-from pagemill.engine.consensus.ballots import Ballot, cast_ballot, comparable, loops
+from pagemill.engine.consensus.ballots import Ballot, cast_ballot, loops
 from pagemill.engine.consensus.vote import labelled, vote
 from pagemill.engine.document import Block, Cell, Page, Reading
 from pagemill.engine.geometry import Box, bounds
+from pagemill.engine.metrics.text import comparable
 from pagemill.engine.recipe import Vote
 
 PAGE = Page("p", "f", "train", "a.pdf", 1, "digital", 1000, 1000, "x")
@@ -169,3 +170,21 @@ def test_comparison_ignores_typography_but_not_meaning():
     assert comparable("“ﬁne”  ex-\nample – 文 字") == comparable("'fine' example - 文字")
     assert comparable("10²") != comparable("102")
     assert comparable("-5") != comparable("5")
+
+
+def test_parsers_that_split_or_merge_paragraphs_still_confirm_them():
+    merged = [Block("m", "text", f"{FIRST} {SECOND}", outline=Box(50, 100, 950, 260).outline)]
+    split = [
+        Block("a", "text", FIRST[:47], outline=Box(50, 100, 950, 130).outline),
+        Block("b", "text", FIRST[48:], outline=Box(50, 130, 950, 160).outline),
+        BODY[1],
+    ]
+    verdict = decide(BODY, merged, split, text_only=False)
+    assert (verdict.route, verdict.blocks) == ("accept", BODY)
+
+
+def test_the_right_words_in_the_wrong_place_are_not_confirmed():
+    assert decide([BODY[0], block(7, SECOND)], BODY, BODY, text_only=False).accepted == (
+        True,
+        False,
+    )

@@ -4,7 +4,8 @@ import pytest
 
 from pagemill.engine.document import Block, Cell
 from pagemill.engine.formats.doctags import parse_doctags
-from pagemill.engine.formats.markdown import INLINE_MATHS, write_markdown
+from pagemill.engine.formats.inline import INLINE_MATHS
+from pagemill.engine.formats.markdown import write_markdown
 from pagemill.engine.formats.ocr import parse_rapidocr
 from pagemill.engine.formats.otsl import parse_otsl
 from pagemill.engine.geometry import Box
@@ -17,14 +18,15 @@ def at(top):
 def test_doctags_become_blocks_in_printed_order():
     reply = (
         f"<doctag><section_header_level_1>{at(10)}Costs  & <b></section_header_level_1>\n"
-        f"<otsl>{at(100)}<ched>A<lcel><nl><fcel>1 < 2<ecel><nl><caption>{at(70)}Table 1</caption></otsl>"
+        f"<otsl>{at(100)}<ched>A<lcel><nl><fcel>1 < 2<ecel><nl>"
+        f"<caption>{at(70)}Table 1</caption></otsl>"
         f"<unordered_list><list_item>{at(200)}• first</list_item></unordered_list>"
         f"<formula>{at(250)}x ^ 2</formula><code>{at(300)}<_Python_>if a:\n    b</code></doctag>"
     )
     blocks = parse_doctags(reply, 1000, 2000)
     assert blocks[0].outline == Box(100, 40, 900, 120).outline
     assert write_markdown(blocks) == (
-        "# Costs & <b>\n\nTable 1\n\n"
+        "# Costs \\& \\<b>\n\nTable 1\n\n"
         '<table><tr><td colspan="2">A</td></tr><tr><td>1 &lt; 2</td><td></td></tr></table>\n\n'
         "- first\n\n$$\nx ^ 2\n$$\n\n```python\nif a:\n    b\n```"
     )

@@ -1,0 +1,84 @@
+"""Markdown's inline markup to and from a block's text, which is plain but for maths in `$`."""
+
+import re
+from collections.abc import Sequence
+
+from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
+
+# Pandoc's rule, which tells maths from prices: "$5 and $6" has a space before the second sign.
+INLINE_MATHS = re.compile(r"(?<!\\)\$(?=\S)((?:\\.|[^$\\\n])+?)(?<=\S)\$(?!\d)")
+
+# Parsers also write \( x \), and pad with spaces what is plainly LaTeX.
+_BRACKETED = re.compile(r"\\\(((?:[^\\]|\\[^()])++)\\\)")
+_PADDED = re.compile(r"\$((?:\\.|[^$\\])++)\$(?!\d)")
+_LATEX = re.compile(r"\\[a-zA-Z%]|[_^]\s*\{")
+_TAG = re.compile(r"<(/?)([a-zA-Z0-9]+)")
+_SCRIPTS = {"sup": "^", "sub": "_"}
+_BREAKS = {"br", "p", "div", "li", "hr"}
+_FORMATTING = set(
+    "a b big body center code del em font h1 h2 h3 h4 h5 h6 html i img ins mark meta ol s small"  # noqa: SIM905
+    " span strong u ul".split()
+)
+_SPECIAL = re.compile(r"[\\*_`<&\[$~]")
+
+
+def _maths(state: StateInline, silent: bool) -> bool:
+    """Takes maths whole, before its underscores and backslashes are read as Markdown."""
+    if state.src[state.pos] not in "$\\":
+        return False
+    span = state.src, state.pos, state.posMax
+    match = INLINE_MATHS.match(*span) or _BRACKETED.match(*span)
+    if not match and (padded := _PADDED.match(*span)):
+        inner = padded[1]
+        if _LATEX.search(inner) or (inner[0] == inner[-1] == " " and not inner[1:2].isdigit()):
+            match = padded
+    if not match or not match[1].strip():
+        return False
+    if not silent:
+        state.push("text", "", 0).content = f"${match[1].strip()}$"
+    state.pos = match.end()
+    return True
+
+
+def _new_parser() -> MarkdownIt:
+    # Parsers indent prose, and wrap it in <div>, without meaning code or raw HTML by it.
+    parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+    parser.disable(["code", "html_block", "reference", "lheading"])
+    parser.inline.ruler.before("escape", "maths", _maths)
+    return parser
+
+
+PARSER = _new_parser()
+
+
+def inline_text(tokens: Sequence[Token]) -> str:
+    parts = []
+    for token in tokens:
+        if token.type in ("text", "text_special", "code_inline"):
+            parts.append(token.content)
+        elif token.type in ("softbreak", "hardbreak"):
+            parts.append(" ")
+        elif token.type == "html_inline" and (tag := _TAG.match(token.content)):
+            name = tag[2].lower()
+            if name in _SCRIPTS:
+                parts.append("}$" if tag[1] else f"${_SCRIPTS[name]}{{")
+            elif name not in _FORMATTING:
+                parts.append(" " if name in _BREAKS else token.content)  # <name> may be the text
+    return " ".join("".join(parts).split())
+
+
+def parse_inline(markdown: str) -> str:
+    if not _SPECIAL.search(markdown):
+        return " ".join(markdown.split())
+    return inline_text(PARSER.parseInline(markdown)[0].children or ())
+
+
+def escape_inline(text: str) -> str:
+    """Escapes all that could be markup, outside the maths."""
+    parts = INLINE_MATHS.split(text)
+    return "".join(
+        f"${part}$" if place % 2 else _SPECIAL.sub(r"\\\g<0>", part)
+        for place, part in enumerate(parts)
+    )

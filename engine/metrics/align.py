@@ -1,0 +1,119 @@
+"""Matches two readings of a page block to block, whatever their order, splits and merges.
+
+Scoring, voting and mining all align with this.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from rapidfuzz import process
+from rapidfuzz.distance import Levenshtein
+
+from pagemill.engine.document import Block
+from pagemill.engine.metrics.text import printed
+
+_SHINGLE = 6
+_SHARED_ENOUGH = 40  # shingles, about a line: more than two different blocks share by chance
+_MOST_PAIRS = 4_000_000  # of leftover blocks, which only two loops exceed
+
+
+class Match(NamedTuple):
+    """Indices of the blocks that hold the same content. One side is empty if it has none."""
+
+    first: tuple[int, ...]
+    second: tuple[int, ...]
+
+
+Groups = dict[int, list[int]]
+"""Each matched block's group, one list shared by its members. The second side is numbered after
+the first."""
+
+
+def align(first: Sequence[Block], second: Sequence[Block]) -> list[Match]:
+    """Every block is in exactly one match. Matches come in the order of the first reading."""
+    blocks, split = [*first, *second], len(first)
+    texts = [printed([block]).casefold() for block in blocks]
+    groups: Groups = {}
+    _join_by_shingles(groups, texts, split)
+    # What is left is short, repeated or badly read. Near twins go first, so that no neighbour
+    # absorbs one of them.
+    everything = range(len(blocks))
+    for limit in (0.3, 0.7):
+        _pair_off(groups, texts, split, everything, limit)
+        _absorb(groups, texts, split)
+    for kind in ("table", "formula"):
+        _pair_off(groups, texts, split, [n for n in everything if blocks[n].kind == kind], 1.0)
+
+    distinct = {min(group := groups.get(n, [n])): sorted(group) for n in everything}
+    return [
+        Match(tuple(n for n in group if n < split), tuple(n - split for n in group if n >= split))
+        for _, group in sorted(distinct.items())
+    ]
+
+
+def _join(groups: Groups, a: int, b: int) -> None:
+    small, large = sorted((groups.setdefault(a, [a]), groups.setdefault(b, [b])), key=len)
+    if small is not large:
+        large += small
+        groups.update(dict.fromkeys(small, large))
+
+
+def _join_by_shingles(groups: Groups, texts: list[str], split: int) -> None:
+    """A run of characters that each reading has exactly once ties the two blocks that hold it."""
+    ours, theirs = _owners(texts, range(split)), _owners(texts, range(split, len(texts)))
+    sizes = Counter(ours.values()) + Counter(theirs.values())
+    shared = Counter((ours[shingle], theirs[shingle]) for shingle in ours.keys() & theirs.keys())
+    for (a, b), count in shared.items():
+        shorter = min(len(texts[a]), len(texts[b]))
+        enough = max(3, 0.4 * min(sizes[a], sizes[b]), 0.15 * shorter)
+        if count >= min(enough, _SHARED_ENOUGH):
+            _join(groups, a, b)
+
+
+def _owners(texts: list[str], side: range) -> dict[str, int]:
+    owners: dict[str, int] = {}
+    for n in side:
+        text = texts[n]
+        for start in range(len(text) - _SHINGLE + 1):
+            shingle = text[start : start + _SHINGLE]
+            owners[shingle] = -1 if shingle in owners else n
+    return {shingle: n for shingle, n in owners.items() if n >= 0}
+
+
+def _pair_off(
+    groups: Groups, texts: list[str], split: int, among: Sequence[int], limit: float
+) -> None:
+    """Pairs unmatched blocks within `limit` NED, the closest first, and of equals the earliest."""
+    ours = [n for n in among if n < split and n not in groups]
+    theirs = [n for n in among if n >= split and n not in groups]
+    if not ours or not theirs:
+        return
+    theirs = theirs[: max(1, _MOST_PAIRS // len(ours))]
+    distances = process.cdist(
+        [texts[n] for n in ours], [texts[n] for n in theirs], scorer=Levenshtein.normalized_distance
+    )
+    rows, columns = np.nonzero(distances <= limit)
+    for pair in np.argsort(distances[rows, columns], kind="stable").tolist():
+        a, b = ours[rows[pair]], theirs[columns[pair]]
+        if a not in groups and b not in groups:
+            _join(groups, a, b)
+
+
+def _absorb(groups: Groups, texts: list[str], split: int) -> None:
+    """Adds an unmatched block to its neighbour's match, if the other side has its text there."""
+
+    def distance(members: list[int]) -> int:
+        ordered = sorted(members)
+        ours = "".join(texts[n] for n in ordered if n < split)
+        return Levenshtein.distance(ours, "".join(texts[n] for n in ordered if n >= split))
+
+    for step in (1, -1):
+        for n in range(len(texts))[::step]:
+            before = n - step
+            if n in groups or before not in groups or (n < split) != (before < split):
+                continue
+            group = groups[before]
+            if texts[n] and distance(group) - distance([*group, n]) >= 0.6 * len(texts[n]):
+                _join(groups, before, n)

@@ -1,0 +1,1 @@
+"""Scores a parser's Markdown against the truth, for `pagemill score` and for mining."""

@@ -1,0 +1,60 @@
+"""Scores a folder of predictions, page by page."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Literal
+
+from pagemill.engine.formats.markdown import MAX_CHARACTERS, parse_markdown
+from pagemill.engine.scoring.pages import PageScore, Truth
+from pagemill.engine.textfiles import read_text
+
+Protocol = Literal["strict", "omnidocbench"]
+_PAGES_FOR_A_WORKER = 200  # fewer do not repay starting a process and its browser
+
+
+@dataclass(frozen=True)
+class Scored:
+    id: str
+    score: PageScore
+    note: str = ""  # why the prediction counted as empty
+
+
+def score_folder(
+    truths: Sequence[Truth], files: Mapping[str, Path], protocol: Protocol, workers: int
+) -> Iterator[Scored]:
+    score, paths = partial(_score, protocol), [files.get(truth.id) for truth in truths]
+    if (workers := min(workers, len(truths) // _PAGES_FOR_A_WORKER)) < 2:
+        yield from map(score, truths, paths)
+        return
+    pool = ProcessPoolExecutor(workers, get_context("spawn"))
+    try:
+        yield from pool.map(score, truths, paths, chunksize=16)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _score(protocol: Protocol, truth: Truth, path: Path | None) -> Scored:
+    note = "missing"
+    if path and path.stat().st_size > 4 * MAX_CHARACTERS:
+        note = f"refused: over {MAX_CHARACTERS:,} characters"
+    elif path:
+        try:
+            return Scored(truth.id, _score_markdown(protocol, truth, read_text(path)))
+        except ValueError as error:
+            note = f"refused: {error}"
+    return Scored(truth.id, _score_markdown(protocol, truth, ""), note)
+
+
+def _score_markdown(protocol: Protocol, truth: Truth, markdown: str) -> PageScore:
+    # Each protocol imports its own libraries, which takes longer than scoring a small set.
+    if protocol == "omnidocbench":
+        from pagemill.engine.scoring.omnidocbench.protocol import score_page
+
+        return score_page(truth.elements, markdown)
+    from pagemill.engine.scoring.strict import score_blocks
+
+    return score_blocks(truth.blocks, parse_markdown(markdown), truth.unordered)

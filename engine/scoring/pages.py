@@ -1,0 +1,43 @@
+"""One page's truth, and one page's scores."""
+
+from dataclasses import dataclass, fields
+
+from pagemill.engine.document import Block
+
+
+@dataclass(frozen=True)
+class Element:
+    """One annotation, as OmniDocBench spells it."""
+
+    category: str
+    content: str  # text, LaTeX with its delimiters, or HTML
+    order: int | None
+
+
+@dataclass(frozen=True)
+class Truth:
+    id: str
+    elements: tuple[Element, ...]  # for OmniDocBench's protocol
+    blocks: tuple[Block, ...]  # for ours, in reading order; furniture is optional
+    attributes: dict[str, tuple[str, ...]]
+    unordered: frozenset[str] = frozenset()  # ids of blocks whose place in the order is not given
+
+
+@dataclass(frozen=True)
+class PageScore:
+    """None where the page has nothing of that kind."""
+
+    text_edit: float | None = None
+    formula_cdm: float | None = None
+    table_teds: float | None = None
+    table_teds_s: float | None = None
+    order_edit: float | None = None
+
+    @property
+    def worst_error(self) -> float:
+        """Of text, formulas and tables: a lost formula would vanish in a long page's mean."""
+        errors = [1 - score for score in (self.formula_cdm, self.table_teds) if score is not None]
+        return max([self.text_edit or 0.0, *errors])
+
+
+METRICS = tuple(field.name for field in fields(PageScore))
