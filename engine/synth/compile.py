@@ -18,7 +18,7 @@ from playwright.sync_api import Error as BrowserError
 from pagemill.engine.browser import katex_assets, open_page, require_chromium
 from pagemill.engine.document import Block
 from pagemill.engine.errors import Outage, Rejected, UserError
-from pagemill.engine.formats.markdown import INLINE_MATHS
+from pagemill.engine.formats.inline import INLINE_MATHS
 from pagemill.engine.geometry import Box
 from pagemill.engine.identity import digest
 from pagemill.engine.images import decode

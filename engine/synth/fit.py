@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from textwrap import wrap
 
 from pagemill.engine.document import Block, Cell
-from pagemill.engine.formats.markdown import INLINE_MATHS
+from pagemill.engine.formats.inline import INLINE_MATHS
 from pagemill.engine.synth.fonts import FAMILIES
 from pagemill.engine.synth.styles import Style
 
