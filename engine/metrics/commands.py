@@ -81,7 +81,7 @@ _KEPT = "array matrix pmatrix bmatrix Bmatrix vmatrix Vmatrix smallmatrix cases 
 _ALIGNED = "aligned align alignat alignedat flalign eqnarray split"
 _CENTRED = "gathered gather multline equation displaymath"
 ENVIRONMENTS = {
-    **{name: name for name in _KEPT.split()},  # noqa: SIM905
+    **{name: name for name in _KEPT.split()},
     **dict.fromkeys(_ALIGNED.split(), "aligned"),
     **dict.fromkeys(_CENTRED.split(), "gathered"),
     "subarray": "smallmatrix",
@@ -108,6 +108,8 @@ MACROS = {
     **{rf"\up{name}": rf"\{name}" for name in _GREEK.split()},
     **{rf"\Up{name}": rf"\{name.title()}" for name in _CAPITAL_GREEK.split()},
     **{rf"\{name.title()}": rf"\{name}" for name in ("hat", "tilde", "bar", "vec", "dot", "ddot")},
+    # KaTeX's spaces end in one, and it fails on a script that follows, as in `25\,^\circ`.
+    r"\relax": "",
     r"\notin": r"\not\in",
     r"\slash": "/",
     r"\dddot": r"\overset{...}",

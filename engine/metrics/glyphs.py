@@ -26,7 +26,7 @@ _STYLE = ".katex{font-size:33.2px}.katex-display>.katex{text-align:left}"
 _MARGIN = 8
 _CHARACTERS_A_CALL = 4_000
 # A browser's memory creeps up for as long as it lives.
-_FORMULAS_A_BROWSER = 20_000
+_CHARACTERS_A_BROWSER = 2_000_000
 _NEGATION = "\ue020"
 
 
@@ -117,7 +117,7 @@ def _measure(sources: list[str]) -> Any:
 
 def _ask(sources: list[str]) -> Any:
     global _page, _served
-    if _served >= _FORMULAS_A_BROWSER:
+    if _served >= _CHARACTERS_A_BROWSER:
         _close()
     try:
         if _page is None:
@@ -125,7 +125,7 @@ def _ask(sources: list[str]) -> Any:
             script = (files("pagemill.engine.metrics") / "templates/glyphs.js").read_text("utf-8")
             settings = json.dumps({"macros": MACROS, "maxGlyphs": MAX_GLYPHS})
             _page.evaluate(f"({script})({settings})")
-        _served += len(sources)
+        _served += sum(map(len, sources))
         return json.loads(_page.evaluate(f"measure({json.dumps(sources)})"))
     except BaseException:  # after Ctrl-C too, or the next call would read this one's reply
         _close()

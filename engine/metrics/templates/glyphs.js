@@ -3,9 +3,10 @@
 ({ macros, maxGlyphs }) => {
   // Far deeper trees overflow the stack of Chromium's layout, which kills the page.
   const MAX_DEPTH = 500;
+  const MAX_NODES = 12 * maxGlyphs;
   const COMMAND = /\\(?:[a-zA-Z]+|[^])/g;
   const BLANK = /[\s\u200b]/;
-  // KaTeX has no font for these. Stand-ins keep the boxes the same whatever the host has installed.
+  // KaTeX has no font for these. Stand-ins keep their boxes the same whatever fonts the host has.
   const WIDE = /[\p{sc=Han}\p{sc=Hangul}\u2460-\u24ff\u3001-\u33ff\uff01-\uff60]/u;
   const FOREIGN = /[^\p{sc=Latin}\p{sc=Greek}\p{sc=Common}\p{sc=Inherited}\p{Co}]/u;
   const RULES = ["frac-line", "overline-line", "underline-line", "fbox", "sout"];
@@ -13,6 +14,7 @@
   const range = document.createRange();
   const inks = new Map();
 
+  const standIn = (name) => (WIDE.test(name) ? "—" : FOREIGN.test(name) ? "x" : name);
   const options = () => ({
     displayMode: true,
     strict: "ignore",
@@ -26,7 +28,8 @@
       katex.__parse(latex, options());
       return false;
     } catch ({ message }) {
-      return message.includes(`Undefined control sequence: ${command} `) || /in math mode/.test(message);
+      const undefinedHere = message.includes(`Undefined control sequence: ${command} `);
+      return undefinedHere || message.includes("in math mode");
     }
   }
 
@@ -43,20 +46,22 @@
     });
   }
 
-  // Only KaTeX's own tree knows which shape an SVG path draws.
-  function nameShapes(node, depth) {
-    if (depth > MAX_DEPTH) throw new RangeError("nested too deeply");
+  // Counts the nodes, and labels each SVG: only KaTeX's own tree knows which shape a path draws.
+  function survey(node, depth) {
+    if (depth > MAX_DEPTH) return Infinity;
+    let nodes = 1;
     for (const child of node.children ?? []) {
       if (child.pathName) node.attributes["data-shape"] = child.pathName;
-      nameShapes(child, depth + 1);
+      nodes += survey(child, depth + 1);
     }
+    return nodes;
   }
 
   function typeset(latex) {
     let root;
     try {
       const tree = katex.__renderToHTMLTree(withoutUndefined(latex), options());
-      nameShapes(tree, 0);
+      if (survey(tree, 0) > MAX_NODES) return null;
       root = tree.toNode();
     } catch {
       return null;
@@ -66,7 +71,7 @@
     while (texts.nextNode()) {
       const text = texts.currentNode;
       text.names = [...text.data];
-      text.drawn = text.names.map((name) => (WIDE.test(name) ? "—" : FOREIGN.test(name) ? "x" : name));
+      text.drawn = text.names.map(standIn);
       text.data = text.drawn.join("");
       count += text.names.filter((name) => !BLANK.test(name)).length;
     }
@@ -125,8 +130,9 @@
     }
     if (!element.classList.contains("vlist")) return children;
     const owner = element.parentNode.parentNode.parentNode;
-    if (owner.matches(".mfrac") && children.length === 3) return [1, 2, 0].map((i) => children[i]);
-    if (owner.matches(".op-limits") && children.length === 3) return [1, 0, 2].map((i) => children[i]);
+    const [bottom, middle, top] = children;
+    if (top && owner.matches(".mfrac")) return [middle, top, bottom];
+    if (top && owner.matches(".op-limits")) return [middle, bottom, top];
     if (owner.matches(".op-limits, .mfrac, .accent, .overline, .sqrt")) return children.reverse();
     return children;
   }
@@ -134,17 +140,19 @@
   function glyphs(node) {
     if (node.nodeType === Node.TEXT_NODE) return characters(node);
     if (node.style.color === "transparent") return [];
-    // A stretchy shape is drawn 400 em wide and clipped by its parent.
-    if (node.localName === "svg") return shape(node.dataset.shape ?? "cancel", node.parentNode);
+    if (node.localName === "svg") {
+      const clippedByParent = node.getAttribute("width") === "400em";
+      return shape(node.dataset.shape ?? "cancel", clippedByParent ? node.parentNode : node);
+    }
     const rule = RULES.find((name) => node.classList.contains(name));
     if (rule) return shape(rule, node);
     const children = inReadingOrder(node);
-    if (children[1]?.classList?.contains("mfrac") && children[0].classList.contains("delimcenter")) {
+    if (children[1]?.matches?.(".delimcenter + .mfrac")) {
       const [opening, body, closing] = children.map(glyphs);
       return [...fuse([...opening, ...closing], "binom"), ...body];
     }
     const parts = children.flatMap(glyphs);
-    return node.classList.contains("mult") || node.classList.contains("stretchy") ? fuse(parts) : parts;
+    return node.matches(".mult, .stretchy") ? fuse(parts) : parts;
   }
 
   globalThis.measure = (formulas) => {
