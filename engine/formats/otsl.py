@@ -1,8 +1,10 @@
 """OTSL, the table grammar of DocTags: one token for each place in the grid, row by row."""
 
 import re
+from collections.abc import Sequence
 
 from pagemill.engine.document import Cell
+from pagemill.engine.formats.tables import check_length, full_grid
 
 _TOKEN = re.compile(r"<(fcel|ecel|ched|rhed|srow|lcel|ucel|xcel|nl)>")
 _MERGED = {"lcel", "ucel", "xcel"}
@@ -10,6 +12,7 @@ _MERGED = {"lcel", "ucel", "xcel"}
 
 def parse_otsl(otsl: str) -> tuple[Cell, ...]:
     """Raises ValueError on a ragged grid or a broken span: padding would invent cells."""
+    check_length(otsl)
     _, *parts = _TOKEN.split(otsl)
     grid: list[list[tuple[str, str]]] = [[]]
     for token, text in zip(parts[::2], parts[1::2], strict=True):
@@ -42,3 +45,21 @@ def parse_otsl(otsl: str) -> tuple[Cell, ...]:
     if sum(cell.rowspan * cell.colspan for cell in cells) != height * width:
         raise ValueError("a merge token joins no cell")
     return tuple(cells)
+
+
+def write_otsl(cells: Sequence[Cell]) -> str:
+    """Raises ValueError unless the cells tile a rectangle and no text holds an OTSL token."""
+    return "".join(
+        "".join(_place(cell, row, column) for column, cell in enumerate(covering)) + "<nl>"
+        for row, covering in enumerate(full_grid(cells))
+    )
+
+
+def _place(cell: Cell, row: int, column: int) -> str:
+    if row > cell.row:
+        return "<xcel>" if column > cell.column else "<ucel>"
+    if column > cell.column:
+        return "<lcel>"
+    if token := _TOKEN.search(cell.text):
+        raise ValueError(f"OTSL has no way to write {token[0]} in a cell's text")
+    return f"<fcel>{cell.text}" if cell.text else "<ecel>"
