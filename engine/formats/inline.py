@@ -14,6 +14,8 @@ INLINE_MATHS = re.compile(r"(?<!\\)\$(?=\S)((?:\\.|[^$\\\n])+?)(?<=\S)\$(?!\d)")
 _BRACKETED = re.compile(r"\\\(((?:[^\\]|\\[^()])++)\\\)")
 _PADDED = re.compile(r"\$((?:\\.|[^$\\])++)\$(?!\d)")
 _LATEX = re.compile(r"\\[a-zA-Z%]|[_^]\s*\{")
+_OPENING = re.compile(r"!?\[")
+_LINK = re.compile(r"!?\[(?:\\.|[^\[\]]|\[[^\[\]]*+\])*+\]\(")
 _TAG = re.compile(r"<(/?)([a-zA-Z0-9]+)")
 _SCRIPTS = {"sup": "^", "sub": "_"}
 _BREAKS = {"br", "p", "div", "li", "hr"}
@@ -42,11 +44,23 @@ def _maths(state: StateInline, silent: bool) -> bool:
     return True
 
 
+def _bracket(state: StateInline, silent: bool) -> bool:
+    """Takes a bracket that opens no link as text. The link rule is slow to find that out."""
+    span = state.src, state.pos, state.posMax
+    if not (opening := _OPENING.match(*span)) or _LINK.match(*span):
+        return False
+    if not silent:
+        state.pending += opening[0]
+    state.pos = opening.end()
+    return True
+
+
 def _new_parser() -> MarkdownIt:
     # Parsers indent prose, and wrap it in <div>, without meaning code or raw HTML by it.
     parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
     parser.disable(["code", "html_block", "reference", "lheading"])
     parser.inline.ruler.before("escape", "maths", _maths)
+    parser.inline.ruler.before("link", "bracket", _bracket)
     return parser
 
 
@@ -79,6 +93,10 @@ def escape_inline(text: str) -> str:
     """Escapes all that could be markup, outside the maths."""
     parts = INLINE_MATHS.split(text)
     return "".join(
-        f"${part}$" if place % 2 else _SPECIAL.sub(r"\\\g<0>", part)
+        f"${part}$" if place % 2 else _SPECIAL.sub(_escaped, part)
         for place, part in enumerate(parts)
     )
+
+
+def _escaped(sign: re.Match[str]) -> str:
+    return "&#91;" if sign[0] == "[" else f"\\{sign[0]}"  # \[ would open display maths

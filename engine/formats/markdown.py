@@ -6,11 +6,12 @@ from dataclasses import replace
 
 from pagemill.engine.document import PICTURES, Block, Kind
 from pagemill.engine.formats.inline import PARSER, escape_inline, inline_text, parse_inline
-from pagemill.engine.formats.segments import Segment, segments
+from pagemill.engine.formats.segments import MAY_OPEN, Segment, segments
 from pagemill.engine.formats.tables import parse_html_table, parse_pipe_table, write_html_table
 
 MAX_CHARACTERS = 2_000_000
-BULLET = re.compile(r"^(?:[•·▪●◦■○‣]\s*|[-–*]\s+)")
+_BULLETS = "•·▪●◦■○‣"
+BULLET = re.compile(rf"^(?:[{_BULLETS}]\s*|[-–*]\s+)")
 _NUMBERED = re.compile(r"\d{1,9}[.)] ")
 _LETTERED = re.compile(r"\(?(\d{1,3}|[a-zA-Z]|[ivxIVX]{1,5})[.)] ")
 _STARTS_A_BLOCK = re.compile(r"^(?=#{1,6}(?: |$)|[-+*](?: |$)|>|[-*_ ]{3,}$)")
@@ -50,7 +51,7 @@ def block_markdown(block: Block) -> str:
 def _inline(text: str) -> str:
     """Escaped only if it would be misread: a parser should not learn to write snake\\_case."""
     plain = " ".join(text.split())
-    intact = parse_inline(plain) == plain and [*segments(plain)] == [Segment("prose", plain)]
+    intact = parse_inline(plain) == plain and not MAY_OPEN.search(plain)
     return plain if intact else escape_inline(plain)
 
 
@@ -101,7 +102,7 @@ def _prose(source: str) -> Iterator[Block]:
             if any(child.type == "image" for child in children):
                 yield Block("", "figure")
             text = (number + inline_text(children)).strip()
-            if kind == "text" and text[:1] in "•·▪●◦■○‣":
+            if kind == "text" and len(text) > 1 and text[0] in _BULLETS:
                 kind, text = "list", BULLET.sub("", text)
             if text:
                 yield Block("", kind, text)

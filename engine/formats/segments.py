@@ -20,6 +20,9 @@ _OPENER = re.compile(
     r"|\\.",  # an escaped character opens nothing
     re.MULTILINE | re.DOTALL,
 )
+MAY_OPEN = re.compile(
+    rf"^```|^~~~|\$\$|\\\[|\\begin\{{(?:{_ENVIRONMENTS})|<(?:!--|table|style|head)", re.IGNORECASE
+)
 _WRAPPER = re.compile(r"\s*+`{3,}+ ?(?:markdown|md)[ \t]*+\n")
 _TABLE_TAG = re.compile(r"<(/?)table\b[^<>]*+>?", re.IGNORECASE)
 _BLANK_LINE = re.compile(r"\n[ \t]*+\n")

@@ -5,6 +5,7 @@ Scoring, voting and mining all align with this.
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from pagemill.engine.metrics.text import printed
 
 _SHINGLE = 6
 _SHARED_ENOUGH = 40  # shingles, about a line: more than two different blocks share by chance
+_WORTH_MERGING = 16  # edits, about two words at a boundary that the readings put differently
 _MOST_PAIRS = 4_000_000  # of leftover blocks, which only two loops exceed
 
 
@@ -102,9 +104,10 @@ def _pair_off(
 
 
 def _absorb(groups: Groups, texts: list[str], split: int) -> None:
-    """Adds an unmatched block to its neighbour's match, if the other side has its text there."""
+    """Joins a block to its neighbour's match if much of what one has too many, the other lacks."""
 
-    def distance(members: list[int]) -> int:
+    @cache
+    def distance(members: tuple[int, ...]) -> int:
         ordered = sorted(members)
         ours = "".join(texts[n] for n in ordered if n < split)
         return Levenshtein.distance(ours, "".join(texts[n] for n in ordered if n >= split))
@@ -112,8 +115,12 @@ def _absorb(groups: Groups, texts: list[str], split: int) -> None:
     for step in (1, -1):
         for n in range(len(texts))[::step]:
             before = n - step
-            if n in groups or before not in groups or (n < split) != (before < split):
+            if before not in groups or (n < split) != (before < split):
                 continue
-            group = groups[before]
-            if texts[n] and distance(group) - distance([*group, n]) >= 0.6 * len(texts[n]):
+            a, b = tuple(groups[before]), tuple(groups.get(n, [n]))
+            if a == b or not distance(a) or not distance(b):
+                continue
+            # Text that finds its place is saved twice: as an insertion and as a deletion.
+            saved = distance(a) + distance(b) - distance(a + b)
+            if saved >= (1.6 * distance(b) if n not in groups else _WORTH_MERGING):
                 _join(groups, before, n)

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from html import escape
 
 from pagemill.engine.document import FURNITURE, Block, Cell
-from pagemill.engine.formats.markdown import INLINE_MATHS, block_markdown
+from pagemill.engine.formats.inline import INLINE_MATHS
+from pagemill.engine.formats.markdown import block_markdown
 from pagemill.engine.synth.fonts import css_name
 from pagemill.engine.synth.programs import Program
 
@@ -47,7 +48,7 @@ def _block_html(block: Block) -> str:
         case kind:
             raise ValueError(f"page programs cannot hold a {kind} block")
     # The target's spelling decides, so that the two cannot disagree about a bullet.
-    if block.kind == "list" and block_markdown(block) != block.text:
+    if block.kind == "list" and block_markdown(block).startswith("- "):
         classes += " bulleted"
     return f'<div data-block="{escape(block.id)}" class="{classes}">{content}</div>'
 

@@ -12,7 +12,8 @@ import pytest
 
 from pagemill.engine.document import FURNITURE, Block, Cell
 from pagemill.engine.errors import Rejected
-from pagemill.engine.formats.markdown import INLINE_MATHS, write_markdown
+from pagemill.engine.formats.inline import INLINE_MATHS
+from pagemill.engine.formats.markdown import write_markdown
 from pagemill.engine.geometry import bounds, share_inside
 from pagemill.engine.images import decode, grey
 from pagemill.engine.synth.compile import compile_page, open_compiler, toolchain
