@@ -1,5 +1,6 @@
 """Finds the user's files."""
 
+import glob
 import os
 import stat
 from collections.abc import Iterator, Sequence
@@ -17,25 +18,27 @@ _LITTER = {"Thumbs.db", "desktop.ini", "__MACOSX"}
 class Listed:
     path: Path
     stamp: str  # changes whenever the file may have, so an unchanged file is not read again
-
-    @property
-    def source(self) -> str:
-        """The path as text, also when its bytes are not UTF-8."""
-        return os.fsencode(self.path).decode(errors="backslashreplace")
+    source: str  # names the original, as in /data/a.zip/inner/b.pdf for a member of an archive
 
 
-def check_inputs(inputs: Sequence[Path]) -> None:
-    for path in inputs:
-        if not path.exists():
-            raise UserError(f"no file or folder at {path}; check the path")
-    if inputs and not any(next(_walk(path, set()), None) for path in inputs):
-        raise UserError(f"no files in {', '.join(map(str, inputs))}; add PDFs or images")
+def check_inputs(inputs: Sequence[str | Path]) -> None:
+    tops = [top for each in inputs for top in _expand(each)]
+    if inputs and not any(next(_walk(top, set()), None) for top in tops):
+        raise UserError(f"no files in {', '.join(map(as_text, inputs))}; add PDFs or images")
 
 
 def list_files(inputs: Sequence[str | Path]) -> list[Listed]:
+    """The files under files, folders and glob patterns, each once and in order of path."""
     folders: set[Path] = set()
-    paths = {path for top in inputs for path in _walk(Path(top).absolute(), folders)}
-    return [Listed(path, stamp(path)) for path in sorted(paths)]
+    paths = {path for each in inputs for top in _expand(each) for path in _walk(top, folders)}
+    return [Listed(path, stamp(path), as_text(path)) for path in sorted(paths)]
+
+
+def list_unpacked(archive: Listed, folder: Path) -> list[Listed]:
+    return [
+        Listed(path, stamp(path), f"{archive.source}/{as_text(path.relative_to(folder))}")
+        for path in _walk(folder, set())
+    ]
 
 
 def stamp(path: Path) -> str:
@@ -51,17 +54,55 @@ def is_regular(path: Path) -> bool:
     return stat.S_ISREG(path.stat().st_mode)
 
 
-def _walk(path: Path, folders: set[Path]) -> Iterator[Path]:
-    if not path.is_dir():
-        yield path
-    elif (real := path.resolve()) not in folders:
-        folders.add(real)  # links may form a ring
-        try:
-            children = sorted(path.iterdir())
-        except OSError:
-            yield path  # to be rejected, with the reason, when it is opened
-            return
-        for child in children:
-            hidden = child.name.startswith(".") or child.name in _LITTER
-            if not hidden and not os.path.exists(child / MARKER):  # noqa: PTH110 (never raises)
-                yield from _walk(child, folders)
+def is_litter(name: str) -> bool:
+    return name.startswith(".") or name in _LITTER
+
+
+def as_text(path: str | Path) -> str:
+    """A path as valid text, also when its bytes are not UTF-8."""
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def _expand(given: str | Path) -> list[Path]:
+    if os.path.lexists(given):
+        path = Path(given).absolute()
+        if os.path.exists(path):  # noqa: PTH110 (never raises)
+            return [path]
+        raise UserError(f"{as_text(given)} is a link to nothing; check the path")
+    # Folders that exist are taken as they are spelt, so "scans [2024]/*.pdf" works.
+    path = Path(os.path.expanduser(given)).absolute()  # noqa: PTH111 (never raises)
+    root = next(folder for folder in path.parents if os.path.isdir(folder))  # noqa: PTH112
+    pattern = str(path.relative_to(root))
+    found = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207 (skips dot files)
+    if not found and glob.escape(pattern) == pattern:
+        raise UserError(f"no file or folder at {as_text(given)}; check the path")
+    matches = [root / each for each in sorted(found) if not _in_passed_over(root, Path(each))]
+    if not matches:
+        raise UserError(f"nothing matches {as_text(given)}; check the pattern")
+    return matches
+
+
+def _in_passed_over(root: Path, match: Path) -> bool:
+    """Whether a pattern reached litter or a store, which a walk would have left alone."""
+    inner = [match, *match.parents[:-1]]
+    return any(each.name in _LITTER or _is_store(root / each) for each in inner)
+
+
+def _is_store(path: Path) -> bool:
+    return os.path.exists(path / MARKER)  # noqa: PTH110 (never raises)
+
+
+def _walk(top: Path, folders: set[Path]) -> Iterator[Path]:
+    waiting = [top]
+    while waiting:
+        path = waiting.pop()
+        if not os.path.isdir(path):  # noqa: PTH112 (never raises)
+            yield path
+        elif (path == top or not _is_store(path)) and (real := path.resolve()) not in folders:
+            folders.add(real)  # links may form a ring
+            try:
+                children = sorted(path.iterdir(), reverse=True)
+            except OSError:
+                yield path  # to be rejected, with the reason, when it is opened
+            else:
+                waiting += [child for child in children if not is_litter(child.name)]
