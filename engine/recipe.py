@@ -3,6 +3,7 @@
 import tomllib
 from collections.abc import Mapping
 from difflib import get_close_matches
+from os.path import expanduser
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -116,6 +117,10 @@ class StageOne(Stage):
         return self
 
 
+class StageTwo(Stage):
+    budget_tokens: Size = 2_000_000
+
+
 class Diagnosis(Settings):
     clusters: Size = 16
     probe_samples: Size = 1000
@@ -126,7 +131,8 @@ class Diagnosis(Settings):
 
 
 class Recipe(Settings):
-    inputs: tuple[Path, ...] = ()
+    # Left out of the parameters that Prefect records, which may not exceed 512 kB.
+    inputs: tuple[Path, ...] = Field(default=(), exclude=True)
     store: Path = Path("pagemill-store")
     seed: Count = 0
     ingest: Ingest = Ingest()
@@ -138,7 +144,7 @@ class Recipe(Settings):
     student: Student
     stage1: StageOne = StageOne()
     diagnosis: Diagnosis = Diagnosis()
-    stage2: Stage = Stage(budget_tokens=2_000_000)
+    stage2: StageTwo = StageTwo()
 
     @model_validator(mode="after")
     def _experts_can_vote(self) -> Self:
@@ -153,7 +159,7 @@ class Recipe(Settings):
 
 def load_recipe(name: str, shipped: Mapping[str, Path]) -> Recipe:
     """Reads a shipped recipe by name, or a TOML file, over the shipped recipe that it `extends`."""
-    path = shipped.get(name) or Path(name).expanduser()
+    path = shipped.get(name) or Path(expanduser(name))
     names = ", ".join(shipped)
     if not path.is_file():
         raise UserError(f"no recipe {name}; give a TOML file or a shipped name ({names})")
@@ -190,7 +196,7 @@ def _anchor_paths(table: dict[str, Any], folder: Path) -> None:
     def anchor(value: object) -> object:
         if isinstance(value, str) and "://" in value:
             raise UserError(f"{value} is a URL; give a local path")
-        return str(folder / Path(value).expanduser()) if isinstance(value, str) else value
+        return str(folder / expanduser(value)) if isinstance(value, str) else value
 
     if isinstance(table.get("inputs"), list):
         table["inputs"] = [anchor(value) for value in table["inputs"]]

@@ -81,15 +81,20 @@ def open_store(root: Path) -> Store:
     store = Store(root.absolute())
     if not store.exists(MARKER):
         raise UserError(f"no store at {root}; name one with --store, or make it with pagemill run")
-    if (found := json.loads(store.read(MARKER))["format"]) > FORMAT:
+    try:
+        found = json.loads(store.read(MARKER))["format"]
+    except (ValueError, LookupError, TypeError):
+        raise UserError(f"{store.path(MARKER)} is not a store's; name another folder") from None
+    if found > FORMAT:
         raise UserError(f"the store at {root} has the newer format {found}; upgrade Pagemill")
     return store
 
 
 def prepare_store(root: Path, splits: dict[str, object]) -> Store:
     """Opens the store at `root`, making it if need be. A store keeps its first splits for good."""
-    if root.is_file():
-        raise UserError(f"the store {root} is a file; name a folder")
+    # A store is left out when inputs are listed, and would take the user's own files with it.
+    if root.is_file() or (any(root.glob("[!.]*")) and not (root / MARKER).exists()):
+        raise UserError(f"{root} is not a store and not empty; name a new folder for the store")
     Store(root).create(MARKER, json.dumps({"format": FORMAT, "splits": splits}).encode())
     store = open_store(root)
     if (first := json.loads(store.read(MARKER))["splits"]) != splits:

@@ -42,8 +42,8 @@ brew_install() {
 
 find_python() {
   local name
-  for name in ${PYTHON:-python3 python3.13 python3.12 python3.11}; do
-    if "$name" -c 'import ensurepip, sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))' 2>/dev/null; then
+  for name in ${PYTHON:-python3 python3.13 python3.12 python3.11 .python/cpython-*/bin/python3}; do
+    if "$name" -c 'import ensurepip, sys; sys.exit(not (3, 11, 1) <= sys.version_info < (3, 14))' 2>/dev/null; then
       echo "$name"
       return
     fi
@@ -60,7 +60,12 @@ elif command -v apt-get >/dev/null; then
   # Ubuntu has Chromium only as a snap, so it takes Playwright's build below.
   if grep -qx 'ID=debian' /etc/os-release; then apt_install chromium-headless-shell; fi
   find_python >/dev/null || apt_install python3-venv
-  find_python >/dev/null || apt_install python3.11-venv  # Ubuntu 22.04's own Python is 3.10
+  if ! find_python >/dev/null; then  # Ubuntu 22.04 has 3.10, and a 3.11 too early for torch
+    say "installing Python 3.12 into .python"
+    quietly python3 -m venv .python/uv
+    quietly .python/uv/bin/pip install uv
+    quietly .python/uv/bin/uv python install --no-bin --install-dir .python 3.12
+  fi
 else
   say "no apt or Homebrew here; pagemill doctor will name what is left to install by hand"
 fi
@@ -69,8 +74,8 @@ fi
 wanted=$({ pwd; cat pyproject.toml constraints.txt; } | cksum)
 if [ "$(cat .venv/installed 2>/dev/null)" != "$wanted" ]; then
   python=$(find_python) || fail "Python 3.11 to 3.13 is needed; install one, or set PYTHON"
-  say "installing Python packages into .venv (a few minutes)"
-  [ -x .venv/bin/python ] || quietly "$python" -m venv .venv
+  say "installing Python packages into .venv (minutes; with CUDA, several GB)"
+  grep -qF "$PWD/.venv" .venv/bin/activate 2>/dev/null || quietly "$python" -m venv --clear .venv
   quietly .venv/bin/python -m pip install --constraint constraints.txt --editable '.[dev]'
   echo "$wanted" >.venv/installed
 fi

@@ -17,7 +17,7 @@ from pagemill.engine.recipe import Expert
 ATTEMPTS = 6
 FIRST_WAIT_SECONDS = 1.0
 REPLY_SECONDS = 600
-_REFUSED = (400, 413, 422)
+_REFUSED = (400, 422)  # not 413: a proxy's limit on size is no fault of the page
 _TRANSIENT = (408, 429)
 
 
@@ -30,9 +30,15 @@ def connect(expert: Expert) -> httpx.Client:
     return httpx.Client(
         base_url=str(expert.url),
         headers=headers,
+        trust_env=not _is_this_machine(expert),  # or a proxy would be sent the pages and the key
         timeout=httpx.Timeout(REPLY_SECONDS, connect=10),
         limits=httpx.Limits(max_connections=expert.concurrency),
     )
+
+
+def _is_this_machine(expert: Expert) -> bool:
+    host = (expert.url and expert.url.host) or ""
+    return host in ("localhost", "[::1]", "0.0.0.0") or host.startswith("127.")
 
 
 def check_server(expert: Expert) -> None:

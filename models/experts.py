@@ -23,7 +23,7 @@ def runs_in_process(expert: Expert) -> bool:
 
 
 def request_settings(expert: Expert) -> dict[str, object]:
-    """All that shapes the expert's replies. Where it is served does not."""
+    """All that shapes the expert's replies. A server's address does not."""
     if expert.adapter == "tesseract":
         return {"model": tesseract_version(), "language": expert.language}
     if expert.adapter == "rapidocr":

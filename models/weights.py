@@ -53,7 +53,7 @@ def _snapshot(model: str, revision: str | None, *, local_files_only: bool) -> We
 
 def _folder_digest(folder: Path) -> str:
     contents = {}
-    for path in sorted(path for pattern in _FILES for path in folder.glob(pattern)):
+    for path in sorted(path for pattern in [*_FILES, "*.bin"] for path in folder.glob(pattern)):
         with path.open("rb") as file:
             contents[path.name] = hashlib.file_digest(file, "sha256").hexdigest()
     return digest(contents)

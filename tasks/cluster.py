@@ -179,6 +179,8 @@ def _result(call: Any) -> Any:
     except RayTaskError as error:
         if isinstance(error.cause, UserError | Outage | OSError):
             raise error.cause from None
+        if "CUDA out of memory" in error.traceback_str:
+            raise Outage("the GPU ran out of memory; lower longest_side or max_tokens") from None
         raise
     except OutOfMemoryError:
         return Crash("its worker ran out of memory")

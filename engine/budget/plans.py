@@ -8,7 +8,7 @@ import polars as pl
 from pagemill.engine.budget.quotas import allocate, fill, supply
 from pagemill.engine.recipe import Stage, StageOne
 
-HARD_SHARE = 0.25  # of a cluster's tokens, at most
+HARD_SHARE = 0.25  # of a cluster's tokens, unless there is too little else to replay
 MAX_GROWTH = 3  # times a cluster's Stage I share
 _SHARE_FLOOR = 0.01  # or a cluster that Stage I missed would stay at nothing
 
@@ -61,11 +61,11 @@ def plan_stage_two(
         caps[cluster] = min(
             round(MAX_GROWTH * share * stage.budget_tokens),
             available(cluster, "replay") + available(cluster, "hard"),
-            int(available(cluster, "replay") / (1 - HARD_SHARE)),
         )
     quotas = {}
     for cluster, quota in allocate(stage.budget_tokens, wanted, caps).items():
-        mined = min(int(HARD_SHARE * quota), available(cluster, "hard"))
+        wanted_hard = max(int(HARD_SHARE * quota), quota - available(cluster, "replay"))
+        mined = min(wanted_hard, available(cluster, "hard"))
         quotas[f"cluster {cluster} hard"] = mined
         quotas[f"cluster {cluster} replay"] = quota - mined
     shares = {group: quota / stage.budget_tokens for group, quota in quotas.items() if quota}

@@ -5,6 +5,7 @@ outline, and exposes a line dropped from the end of a paragraph, which a best-ma
 Other parsers are aligned by content, since they split and merge paragraphs at will.
 """
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -17,10 +18,11 @@ from pagemill.engine.document import PICTURES, Block
 from pagemill.engine.formats.inline import INLINE_MATHS
 from pagemill.engine.geometry import bounds, share_inside
 from pagemill.engine.metrics.align import align
-from pagemill.engine.metrics.text import comparable, plain_text
+from pagemill.engine.metrics.text import CJK, comparable, plain_text
 
 # A "picture" with more text than axis labels and a legend may be a misread paragraph or table.
-PICTURE_CHARACTERS = 200
+_PICTURE_CHARACTERS, _PICTURE_LINE, _PICTURE_FILL = 200, 40, 0.2
+_WORD = re.compile(rf"[{CJK}]|[^\s{CJK}]+")
 _STRUCTURED = ("table", "formula", "code")
 
 
@@ -92,8 +94,9 @@ def is_confirmed(
     index: int, block: Block, others: Sequence[Testimony], max_distance: float
 ) -> bool:
     if block.kind in PICTURES:
-        seen = (sum(len(plain_text(piece)) for piece in other.within[index]) for other in others)
-        return max(seen) <= PICTURE_CHARACTERS
+        return not any(_is_writing(other.within[index], block) for other in others)
+    if _shows_other_text(index, block, others):
+        return False
     if block.kind in _STRUCTURED or INLINE_MATHS.search(block.text):
         able = [other.within[index] for other in others if not other.ballot.text_only]
         return bool(able) and all([*map(_structure, each)] == [_structure(block)] for each in able)
@@ -108,6 +111,25 @@ def fit_outline(index: int, block: Block, others: Sequence[Testimony]) -> Block:
     """Grows a block's coarse box over the words that confirm it, so that a crop cuts none."""
     pieces = [block, *(piece for other in others for piece in other.within[index])]
     return replace(block, outline=bounds(p for piece in pieces for p in piece.outline).outline)
+
+
+def _is_writing(pieces: Sequence[Block], picture: Block) -> bool:
+    lengths = [len(plain_text(piece)) for piece in pieces]
+    filled = sum(bounds(piece.outline).area for piece in pieces) / bounds(picture.outline).area
+    longest = max(lengths, default=0)
+    return sum(lengths) > _PICTURE_CHARACTERS or longest > _PICTURE_LINE or filled > _PICTURE_FILL
+
+
+def _shows_other_text(index: int, block: Block, others: Sequence[Testimony]) -> bool:
+    """Whether the block's crop would show words that its target lacks."""
+    box = bounds(fit_outline(index, block, others).outline)
+    return any(
+        share_inside(bounds(piece.outline), box) > 0.5
+        for other in others
+        for pieces in (other.outside, *other.within[:index], *other.within[index + 1 :])
+        for piece in pieces
+        if plain_text(piece)
+    )
 
 
 def _structure(block: Block) -> object:
@@ -131,7 +153,7 @@ def _is_tabular(pieces: Sequence[Block]) -> bool:
 
 
 def _is_majority_text(label: str, texts: Sequence[str], max_distance: float) -> bool:
-    """All experts are close, and most of them side with the label at every character.
+    """All experts are close, and most of them side with the label on every word.
 
     Closeness alone would pass a wrong digit in a long paragraph that both other experts got right.
     """
@@ -141,14 +163,19 @@ def _is_majority_text(label: str, texts: Sequence[str], max_distance: float) -> 
         # One slip is always tolerated, or no heading would survive a weak reader.
         if Levenshtein.distance(a, b) > max(1, max_distance * max(len(a), len(b))):
             return False
-    dissent: Counter[int] = Counter()
+    # By words: among equal digits, two readers' edits of characters can fall in different places.
+    words = _WORD.findall(label)
+    dissent: Counter[int | str] = Counter()
     for text in texts:
-        # An insertion lies between two characters, and disputes both.
-        dissent.update(
-            {
-                place
-                for edit in Levenshtein.editops(label, text)
-                for place in range(edit.src_pos - (edit.tag == "insert"), edit.src_pos + 1)
-            }
-        )
+        theirs = _WORD.findall(text)
+        disputed: set[int | str] = {
+            place
+            for edit in Levenshtein.editops(words, theirs)
+            # An insertion lies between two words, and disputes both.
+            for place in range(edit.src_pos - (edit.tag == "insert"), edit.src_pos + 1)
+        }
+        # The same holds among equal words, so their counts are compared too.
+        counts, their_counts = Counter(words), Counter(theirs)
+        disputed.update(counts - their_counts, their_counts - counts)
+        dissent.update(disputed)
     return 2 * max(dissent.values(), default=0) < len(texts) + 1

@@ -8,7 +8,7 @@ from itertools import combinations
 from pagemill.engine.consensus.ballots import Ballot
 from pagemill.engine.consensus.confirm import Testimony, fit_outline, hear, is_confirmed
 from pagemill.engine.document import FURNITURE, PICTURES, Block, Kind, Page, Pair, Route, Verdict
-from pagemill.engine.geometry import bounds, share_inside
+from pagemill.engine.geometry import bounds, by_rows, share_inside
 from pagemill.engine.metrics.ned import ned
 from pagemill.engine.metrics.text import comparable, plain_text
 from pagemill.engine.recipe import Vote
@@ -36,24 +36,25 @@ def vote(page_id: str, ballots: Sequence[Ballot], rules: Vote) -> Verdict:
     if not candidates:
         return Verdict(page_id, route, faults, None, (), (), pairs)
     chosen = max(candidates, key=consensus)  # eq. 2; the first of equals wins
+    ordered, placed = _place_furniture(chosen.blocks)
     if faults:
-        refused = (False,) * len(chosen.blocks)
-        return Verdict(page_id, route, faults, chosen.expert, chosen.blocks, refused, pairs)
+        refused = (False,) * len(ordered)
+        return Verdict(page_id, route, faults, chosen.expert, ordered, refused, pairs)
 
-    others = [hear(ballot, chosen.blocks) for ballot in ballots if ballot is not chosen]
+    others = [hear(ballot, ordered) for ballot in ballots if ballot is not chosen]
     accepted = tuple(
         is_confirmed(index, block, others, rules.max_distance)
-        for index, block in enumerate(chosen.blocks)
+        for index, block in enumerate(ordered)
     )
     if route != "accept":
         reason = f"{agreeing} of {len(pairs)} pairs agree"
     elif consensus(chosen) < rules.min_consensus:
         route, reason = "review", "weak consensus"
-    elif reason := _doubt(chosen.blocks, accepted, others):
+    elif reason := _doubt(ordered, accepted, others, placed):
         route = "review"
     blocks = tuple(
         fit_outline(index, block, others) if accepted[index] else block
-        for index, block in enumerate(chosen.blocks)
+        for index, block in enumerate(ordered)
     )
     return Verdict(page_id, route, reason, chosen.expert, blocks, accepted, pairs)
 
@@ -87,12 +88,28 @@ def _pairs(ballots: Sequence[Ballot]) -> tuple[Pair, ...]:
     return tuple(pairs)
 
 
-def _doubt(blocks: Sequence[Block], accepted: Sequence[bool], others: Sequence[Testimony]) -> str:
+def _place_furniture(blocks: Sequence[Block]) -> tuple[tuple[Block, ...], set[Block]]:
+    """Puts furniture above the body first and below it last, and says which blocks those are."""
+    boxes = [bounds(block.outline) for block in blocks]
+    body = [box for block, box in zip(blocks, boxes, strict=True) if block.kind not in FURNITURE]
+    top, bottom = min((b.top for b in body), default=0), max((b.bottom for b in body), default=0)
+    middles = {n: (box.top + box.bottom) / 2 for n, box in enumerate(boxes)}
+    above = by_rows([n for n, y in middles.items() if y < top], boxes)
+    below = by_rows([n for n, y in middles.items() if y > bottom], boxes)
+    between = [n for n, y in middles.items() if top <= y <= bottom]
+    return tuple(blocks[n] for n in above + between + below), {blocks[n] for n in above + below}
+
+
+def _doubt(
+    blocks: Sequence[Block],
+    accepted: Sequence[bool],
+    others: Sequence[Testimony],
+    placed: set[Block],
+) -> str:
     """What a page-level score can hide. Empty if the label is whole and in order."""
     if kinds := sorted({b.kind for b, good in zip(blocks, accepted, strict=True) if not good}):
         return f"unconfirmed {', '.join(kinds)}"
-    body = [index for index, block in enumerate(blocks) if block.kind not in FURNITURE | PICTURES]
-    if not body:
+    if all(block.kind in _ASIDE for block in blocks):
         return "no body text"
     missed = [
         sum(character.isalnum() for piece in other.outside for character in plain_text(piece))
@@ -100,5 +117,8 @@ def _doubt(blocks: Sequence[Block], accepted: Sequence[bool], others: Sequence[T
     ]
     if all(missed) or max(missed) > _SPECKS:
         return "text missing from the label"
+    body = [
+        n for n, block in enumerate(blocks) if block.kind not in PICTURES and block not in placed
+    ]
     same_order = sum([index for index in other.order if index in body] == body for other in others)
     return "" if 2 * (same_order + 1) > len(others) + 1 else "reading order"

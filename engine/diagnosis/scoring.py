@@ -1,6 +1,5 @@
 """Chooses which samples the student reads, and scores what it wrote."""
 
-
 import polars as pl
 
 from pagemill.engine.formats.markdown import parse_markdown

@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 
 from pagemill.engine.document import Block
-from pagemill.engine.geometry import Box, bounds
+from pagemill.engine.geometry import Box, bounds, by_rows
 
 _WORD_LEVEL = "5"
 
@@ -55,7 +55,7 @@ def _xy_cut(boxes: Sequence[Box]) -> list[int]:
         if len(parts := columns(region)) > 1 or len(parts := bands(region)) > 1:
             regions += reversed(parts)
         else:
-            order += _by_rows(region, boxes)
+            order += by_rows(region, boxes)
     return order
 
 
@@ -68,21 +68,3 @@ def _apart(spans: list[tuple[float, float, int]]) -> list[list[int]]:
         groups[-1].append(index)
         reach = max(reach, end)
     return groups
-
-
-def _by_rows(region: list[int], boxes: Sequence[Box]) -> list[int]:
-    rows: list[list[int]] = []
-    for index in sorted(region, key=lambda index: boxes[index].top + boxes[index].bottom):
-        box = boxes[index]
-        if rows and all(_side_by_side(box, boxes[other]) for other in rows[-1]):
-            rows[-1].append(index)
-        else:
-            rows.append([index])
-    return [index for row in rows for index in sorted(row, key=lambda index: boxes[index].left)]
-
-
-def _side_by_side(a: Box, b: Box) -> bool:
-    down = min(a.bottom, b.bottom) - max(a.top, b.top)
-    across = min(a.right, b.right) - max(a.left, b.left)
-    shorter = min(a.height, b.height)
-    return down > shorter / 2 and across < shorter

@@ -21,8 +21,8 @@ _SPELLINGS = str.maketrans(
     }
 )
 _BROKEN_WORD = re.compile(r"(?<=[^\W\d_])- (?=[^\W\d_])")
-_CJK = "\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"
-_CJK_SPACE = re.compile(f"(?<=[{_CJK}]) | (?=[{_CJK}])")
+CJK = "\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"
+_CJK_SPACE = re.compile(f"(?<=[{CJK}]) | (?=[{CJK}])")
 _RAISED_OR_LOWERED = re.compile("([⁰¹²³⁴-⁾ⁿ]+)|[₀-₎]+")
 _ENVIRONMENT = re.compile(r"\\(?:begin|end)\s*\{[a-zA-Z*]+\}(?:\s*\{[lcr| ]+\})?")
 _UNSEEN = re.compile(

@@ -33,6 +33,12 @@ def summary_rows(store: Store, run: Run) -> list[tuple[str, str]]:
         size = f"{manifest.supervised_tokens:,} of {manifest.budget_tokens:,} tokens"
         short = f" ({manifest.shortfall})" if manifest.shortfall else ""
         rows.append((f"{stage} release", f"{manifest.rows:,} rows, {size}{short}"))
+        if manifest.stage == 1:
+            mix = ", ".join(f"{each.real:.0%} {name}" for name, each in manifest.shares.items())
+            rows.append(("Stage I mix", mix))
+        if (real := manifest.shares.get("real")) and real.real < real.planned / 2:
+            cause = "your pages are held out, unconfirmed or too small for the student"
+            rows.append(("", f"real is under its planned {real.planned:.0%}: most of {cause}"))
     for stage, checkpoint in zip(STAGE_NAMES, run.checkpoints, strict=False):
         record = read_checkpoint(store, checkpoint)
         tokens = sum(step.supervised_tokens for step in record.steps)

@@ -48,8 +48,8 @@ def metrics(summary):
 
 def test_the_same_content_in_another_dialect_is_perfect(score):
     pipes = "| Year | Tons |\n|--|--|\n| 2021 | **340** |"
-    other = f"\ufeff## Dues\n\n{FIRST[:30]}\n\n{FIRST[30:]}\n\n{pipes}\n\n\\[ v={{d \\over t}} \\]\n{SECOND}"
-    other = other.replace("{d \\over t}", "\\frac {d} {t}").replace("\n", "\r\n")
+    parts = ["\ufeff## Dues", FIRST[:30], FIRST[30:], pipes, f"\\[ v=\\frac d t \\]\r\n{SECOND}"]
+    other = "\r\n\r\n".join(parts)
     assert metrics(score({"a": PAGE}, {"a": other})) == PERFECT
 
 

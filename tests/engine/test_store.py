@@ -81,3 +81,9 @@ def test_a_rejected_item_is_done_but_an_unfinished_shard_is_not(store):
     done = finished(store, FOLDER, {"a", "bad", "new"})
     assert {item: each.rejects for item, each in done.items()} == {"bad": (reject,)}
     assert finished(store, stage_folder("test", 1, {"dpi": 2}), {"bad"}) == {}
+
+
+def test_the_users_own_folder_is_not_made_a_store(tmp_path):
+    (tmp_path / "a.pdf").touch()
+    with pytest.raises(UserError, match="not empty"):
+        prepare_store(tmp_path, {})

@@ -59,3 +59,9 @@ def test_a_wrong_model_or_path_is_named_before_any_page_is_sent(vllm):
     with pytest.raises(UserError, match="ends in /v1"):
         client.check_server(expert(vllm, url=vllm.url.removesuffix("/v1")))
     assert vllm.requests == []
+
+
+def test_a_server_on_this_machine_is_not_reached_through_a_proxy(vllm, module_vllm, monkeypatch):
+    monkeypatch.setenv("http_proxy", module_vllm.url)
+    ask(vllm, b"a")
+    assert (len(vllm.requests), module_vllm.requests) == (1, [])

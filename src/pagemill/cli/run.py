@@ -1,6 +1,7 @@
 """Run the whole loop, from files to two releases, two checkpoints and a report."""
 
 from argparse import ArgumentParser, Namespace
+from os.path import expanduser
 from pathlib import Path
 
 from pagemill.cli.result import Result
@@ -36,8 +37,8 @@ def execute(options: Namespace) -> Result:
     from pagemill.engine.recipe import load_recipe
 
     recipe = load_recipe(options.recipe, RECIPES)
-    inputs = tuple(path.expanduser() for path in options.input or recipe.inputs)
-    root = (options.store or recipe.store).expanduser()
+    inputs = tuple(Path(expanduser(path)) for path in options.input or recipe.inputs)
+    root = Path(expanduser(options.store or recipe.store))
     if root.parts and root.parts[0].endswith(":"):
         raise UserError("the store must be a local folder; give a path, not a URL")
     check_inputs(inputs)

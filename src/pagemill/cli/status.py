@@ -18,7 +18,7 @@ def execute(options: Namespace) -> Result:
     from pagemill.engine.shards import count_finished
     from pagemill.engine.store import open_store
 
-    store = open_store(options.store.expanduser())
+    store = open_store(options.store)
     run, work = latest_run(store), count_finished(store)
     items = ", ".join(f"{count:,} {stage}" for stage, count in work.items()) or "none"
     last = (

@@ -102,3 +102,8 @@ def test_an_empty_or_leaking_plan_is_not_published():
         check_plan(plan_stage_one(offered, StageOne(budget_tokens=1), 0), offered)
     with pytest.raises(AssertionError, match="held-out"):
         check_plan(Plan(offered, 10**6, {}), offered)
+
+
+def test_a_student_that_fails_everywhere_still_gets_its_budget():
+    _, second, _ = stage_two({0: 1, 1: 1, 2: 1}, hard_every=1)
+    assert 99_000 < tokens(second) <= 100_000

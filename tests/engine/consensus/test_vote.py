@@ -188,3 +188,32 @@ def test_the_right_words_in_the_wrong_place_are_not_confirmed():
         True,
         False,
     )
+
+
+@pytest.mark.parametrize(("wrong", "right"), [("100000", "1000000"), ("0 0 0", "0 0 0 0")])
+def test_a_dropped_zero_is_caught_whatever_else_the_readers_slip_on(wrong, right):
+    read = edited("12", right)
+    slipped = [replace(read[0], text=read[0].text.replace("The", "Tne")), read[1]]
+    assert decide(edited("12", wrong), read, slipped).accepted == (False, True)
+
+
+def test_an_outline_that_holds_another_paragraph_is_not_confirmed():
+    oversized = replace(BODY[1], outline=Box(50, 100, 950, 260).outline)
+    assert decide([BODY[0], oversized], BODY, BODY).accepted == (True, False)
+
+
+def test_furniture_goes_where_it_is_printed():
+    header, footer = block(0, "Annual report", "header"), block(9, "Page 12", "footer")
+    read = [header, *BODY, footer]
+    verdict = decide([footer, *BODY, header], read, read)
+    assert (verdict.route, list(verdict.blocks)) == ("accept", read)
+    read = [BODY[0], block(2, "An aside"), block(3, SECOND)]
+    verdict = decide([replace(read[1], kind="footer"), read[0], read[2]], read, read)
+    assert verdict.reason == "reading order"
+
+
+def test_a_short_paragraph_is_no_picture_but_axis_labels_are():
+    picture = Block("p", "figure", outline=Box(0, 300, 1000, 900).outline)
+    label = Block("a", "text", "Tons", outline=Box(10, 500, 60, 520).outline)
+    for inside, route in ((label, "accept"), (block(4, FIRST[:80]), "review")):
+        assert decide([*BODY, picture], [*BODY, inside], [*BODY, inside]).route == route

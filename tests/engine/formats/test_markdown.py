@@ -5,13 +5,11 @@ from hypothesis import strategies as st
 from pagemill.engine.document import Block, Cell
 from pagemill.engine.formats.markdown import MAX_CHARACTERS, parse_markdown, write_markdown
 
-AWKWARD = [
-    *["a", "表", "é", "*", "**", "_", "`", "```", "~~", "#", "-", "+", ">", "|", "$", "$$", "$5", "&", "&amp;", "\\", "\\[", "\\]", "\\(", "\\)", "[a](b)", "![a](b)", "<b>", "<"],
-    *["<table>", "<!--", "-->", "1.", "2)", "(a)", "---", "snake_case", "3*4", "<http://a.b>", "\\begin{align}"],
-    *[" "] * 12,
-    " $x_1 * y^{2}$ ",
-    " $a < b$ ",
-]
+SIGNS = r"""
+a 表 é * ** _ ` ``` ~~ # - + > | $ $$ $5 & &amp; \ \[ \] \( \) [a](b) ![a](b) <b> <
+<table> <!-- --> 1. 2) (a) --- snake_case 3*4 <http://a.b> \begin{align}
+"""
+AWKWARD = [*SIGNS.split(), *[" "] * 12, " $x_1 * y^{2}$ ", " $a < b$ "]
 prose = st.lists(st.sampled_from(AWKWARD), min_size=1, max_size=8).map("".join)
 line = prose.map(lambda text: " ".join(text.split())).filter(bool)
 blocks = st.one_of(
@@ -81,7 +79,7 @@ def test_dialects(markdown, expected):
 
 def test_tables_read_the_same_in_every_spelling():
     spellings = [
-        "| a | b |\n|---|--:|\n| **1** | $$x$$ |".replace("$$", "$"),
+        "| a | b |\n|---|--:|\n| **1** | $x$ |",
         "<table>\n\n<thead><tr><th>a<th>b</thead>\n\n<tr><td><b>1</b><td>\\(x\\)</table>",
         "```html\n<table><tr><td>a</td><td>b</td></tr><tr><td>1</td><td>$x$</td></tr></table>\n```",
         "<table><tr><td>a</td><td>b</td></tr><tr><td>1</td><td>$x$",
