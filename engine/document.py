@@ -67,9 +67,42 @@ class File:
     """A document that can be opened."""
 
     id: str
-    content: str  # digest of its bytes, which names its family
+    content: str  # digest of its bytes
     format: str
     pages: int
+
+
+@dataclass(frozen=True, slots=True)
+class Sheet:
+    """A page as drawn from its file, before it has a family or a label."""
+
+    id: str  # digest of its image
+    width: int
+    height: int
+    capture: Capture
+    turned: int  # clockwise degrees by which its content was righted
+    text: str  # a PDF's text layer
+    flags: tuple[str, ...]
+    look: tuple[float, ...] = ()  # for choosing varied pages
+    sketch: bytes = b""  # the two parts of its fingerprint
+    detail: bytes = b""
+
+
+@dataclass(frozen=True, slots=True)
+class Likeness:
+    id: str
+    same: bool  # whether two sheets show one page
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    """A sheet's place, for good. The store keeps one for every sheet of every document admitted."""
+
+    sheet: str
+    shard: str
+    content: str  # of its document
+    family: str
+    split: Split
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +120,10 @@ class Page:
     origin: Origin | None = None  # of the label; None until there is one
     blocks: tuple[Block, ...] = ()
     complete: bool = False  # whether the blocks are all that the page holds
+    collection: str = "synthetic"  # the name of its source in the recipe
+    licence: str | None = None
+    text: str = ""  # a PDF's text layer
+    flags: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,6 +168,9 @@ class Sample:
     target: str
     supervised_tokens: int
     features: tuple[float, ...]  # see `diagnosis.features`
+    collection: str
+    licence: str | None
+    capture: Capture
 
 
 @dataclass(frozen=True, slots=True)
@@ -157,3 +197,4 @@ class Ref:
     id: str
     shard: str
     key: str  # digest of every setting and input that made the record
+    images: str | None = None  # the shard that has its image, if another

@@ -11,7 +11,7 @@ from pagemill.engine.errors import UserError
 Outcome = Literal["accept", "review", "withhold", "rejected", "pending"]
 
 # Ordinary in any folder, so they say nothing about its health.
-_HARMLESS = {"unsupported", "duplicate", "blank", "too_small"}
+_HARMLESS = {"unsupported", "duplicate", "blank", "too_small", "excluded"}
 _ENOUGH_TO_JUDGE = 20
 
 

@@ -1,11 +1,7 @@
 """A recipe: every setting of a run, typed and checked before anything starts (docs/recipes.md)."""
 
-import tomllib
-from collections.abc import Mapping
-from difflib import get_close_matches
-from os.path import expanduser
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -13,12 +9,11 @@ from pydantic import (
     Field,
     HttpUrl,
     JsonValue,
-    ValidationError,
+    SecretStr,
     model_validator,
 )
 
-from pagemill.engine.errors import UserError
-from pagemill.engine.textfiles import read_text
+from pagemill.engine.document import Split
 
 Share = Annotated[float, Field(strict=True, ge=0, le=1)]
 Count = Annotated[int, Field(strict=True, ge=0)]
@@ -26,6 +21,7 @@ Size = Annotated[int, Field(strict=True, gt=0)]
 Dpi = Annotated[int, Field(strict=True, ge=50, le=600)]
 Adapter = Literal["granite-docling", "tesseract", "rapidocr"]
 Stream = Literal["real", "synthetic", "degraded"]
+UNNAMED = "inputs"
 TEXT_ONLY: frozenset[Adapter] = frozenset({"tesseract", "rapidocr"})
 
 
@@ -33,9 +29,26 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
+# Left out of the parameters that Prefect records, which may not exceed 512 kB.
+Paths = Annotated[tuple[Path, ...], Field(exclude=True)]
+
+
+class Source(Settings):
+    paths: Paths
+    licence: str | None = None
+    capture: Literal["digital", "scan", "photo"] | None = None
+    split: Split | None = None
+    labels: bool = True
+
+
 class Ingest(Settings):
     dpi: Dpi = 150
+    passwords: Annotated[tuple[SecretStr, ...], Field(exclude=True)] = ()
+    exclude: Paths = ()
     max_pages: Size = 10_000
+    max_pages_per_document: Size = 100
+    max_expert_calls: Count | None = None
+    candidates_per_page: Size = 3
     max_reject_share: Share = 0.5
 
 
@@ -130,9 +143,16 @@ class Diagnosis(Settings):
     hard_error: Share = 0.2
 
 
+class Estimate(Settings):
+    sample_files: Size = 200
+    sample_pages: Size = 100
+    pages_per_gpu_second: Annotated[float, Field(gt=0)] = 2.0  # for each expert
+    gpu_hour_price: Annotated[float, Field(ge=0)] = 2.5
+
+
 class Recipe(Settings):
-    # Left out of the parameters that Prefect records, which may not exceed 512 kB.
-    inputs: tuple[Path, ...] = Field(default=(), exclude=True)
+    inputs: Paths = ()
+    sources: dict[str, Source] = {}
     store: Path = Path("pagemill-store")
     seed: Count = 0
     ingest: Ingest = Ingest()
@@ -145,6 +165,17 @@ class Recipe(Settings):
     stage1: StageOne = StageOne()
     diagnosis: Diagnosis = Diagnosis()
     stage2: StageTwo = StageTwo()
+    estimate: Estimate = Estimate()
+
+    @property
+    def all_sources(self) -> dict[str, Source]:
+        return self.sources | ({UNNAMED: Source(paths=self.inputs)} if self.inputs else {})
+
+    @model_validator(mode="after")
+    def _names_are_free(self) -> Self:
+        if taken := {UNNAMED, "synthetic"} & set(self.sources):
+            raise ValueError(f"sources.{min(taken)}: Pagemill uses that name; choose another")
+        return self
 
     @model_validator(mode="after")
     def _experts_can_vote(self) -> Self:
@@ -155,81 +186,3 @@ class Recipe(Settings):
         if all(expert.adapter in TEXT_ONLY for expert in self.experts.values()):
             raise ValueError("experts: text-only readers supply no label; add one that does")
         return self
-
-
-def load_recipe(name: str, shipped: Mapping[str, Path]) -> Recipe:
-    """Reads a shipped recipe by name, or a TOML file, over the shipped recipe that it `extends`."""
-    path = shipped.get(name) or Path(expanduser(name))
-    names = ", ".join(shipped)
-    if not path.is_file():
-        raise UserError(f"no recipe {name}; give a TOML file or a shipped name ({names})")
-    table = _read_toml(path)
-    if (base := table.pop("extends", None)) is not None:
-        if str(base) not in shipped:
-            raise UserError(f"{name}: extends {base!r}, which is not a shipped recipe ({names})")
-        table = _merge(_read_toml(shipped[base]), table)
-    _anchor_paths(table, path.absolute().parent)
-    try:
-        return Recipe.model_validate(table)
-    except ValidationError as error:
-        raise UserError(f"{name}: {_explain(error)}") from None
-
-
-def _read_toml(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise UserError(f"{path} is not valid TOML: {error}; mend that line") from None
-
-
-def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    merged = base | changes
-    for key in base.keys() & changes.keys():
-        if isinstance(base[key], dict) and isinstance(changes[key], dict):
-            merged[key] = _merge(base[key], changes[key])
-    return merged
-
-
-def _anchor_paths(table: dict[str, Any], folder: Path) -> None:
-    """Paths in a recipe file are relative to that file, wherever the command is run."""
-
-    def anchor(value: object) -> object:
-        if isinstance(value, str) and "://" in value:
-            raise UserError(f"{value} is a URL; give a local path")
-        return str(folder / expanduser(value)) if isinstance(value, str) else value
-
-    if isinstance(table.get("inputs"), list):
-        table["inputs"] = [anchor(value) for value in table["inputs"]]
-    if "store" in table:
-        table["store"] = anchor(table["store"])
-    experts = table.get("experts")
-    for owner in [table.get("student"), *(experts.values() if isinstance(experts, dict) else ())]:
-        if isinstance(owner, dict) and str(owner.get("model")).startswith((".", "~")):
-            owner["model"] = anchor(owner["model"])
-
-
-def _explain(error: ValidationError) -> str:
-    # A misspelt key is also a missing one, and the misspelling is the cause.
-    first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-    place = ".".join(map(str, first["loc"]))
-    match first["type"]:
-        case "extra_forbidden":
-            keys = _keys_beside(first["loc"])
-            close = get_close_matches(str(first["loc"][-1]), keys, n=1)
-            fix = f"did you mean {close[0]}?" if close else f"the keys there are {', '.join(keys)}"
-            return f"unknown key {place}; {fix}"
-        case "missing":
-            return f'{place} is missing; add it, or start the file with extends = "local"'
-        case "tuple_type":
-            return f"{place} must be a list; put it in [brackets]"
-        case "value_error":
-            return ": ".join(filter(None, [place, str(first["ctx"]["error"])]))
-        case _:
-            return f"{place} = {first['input']!r}: {first['msg'].replace('Input', 'it')}"
-
-
-def _keys_beside(place: tuple[int | str, ...]) -> list[str]:
-    owner: Any = Recipe
-    for key in place[:-1]:
-        owner = get_args(owner)[1] if get_args(owner) else owner.model_fields[key].annotation
-    return list(owner.model_fields)

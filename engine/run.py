@@ -26,7 +26,8 @@ class Run(BaseModel):
     id: str = Field(default_factory=lambda: f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{uuid4().hex[:4]}")
     max_pages: int
     pages: dict[str, int] = {}
-    capped: bool = False
+    caps: list[str] = []  # the settings that left pages pending
+    flagged: dict[str, int] = {}
     expert_calls: int = 0
     made: dict[str, Made] = {}
     examples: list[Labelled] = []

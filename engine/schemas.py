@@ -8,7 +8,18 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import TypeAdapter
 
-from pagemill.engine.document import Entry, File, Page, Reading, Ref, Sample, Verdict
+from pagemill.engine.document import (
+    Entry,
+    File,
+    Likeness,
+    Member,
+    Page,
+    Reading,
+    Ref,
+    Sample,
+    Sheet,
+    Verdict,
+)
 
 T = TypeVar("T")
 
@@ -32,6 +43,22 @@ _REJECT = pa.struct({"source": _TEXT, "page": _INT, "reason": _TEXT, "detail": _
 
 SCHEMAS: dict[type, pa.Schema] = {
     File: pa.schema({"id": _TEXT, "content": _TEXT, "format": _TEXT, "pages": _INT}),
+    Sheet: pa.schema(
+        {
+            "id": _TEXT,
+            "width": _INT,
+            "height": _INT,
+            "capture": _TEXT,
+            "turned": _INT,
+            "text": _TEXT,
+            "flags": pa.list_(_TEXT),
+            "look": pa.list_(_REAL),
+            "sketch": pa.binary(),
+            "detail": pa.binary(),
+        }
+    ),
+    Likeness: pa.schema({"id": _TEXT, "same": pa.bool_()}),
+    Member: pa.schema(dict.fromkeys(["sheet", "shard", "content", "family", "split"], _TEXT)),
     Page: pa.schema(
         {
             "id": _TEXT,
@@ -47,6 +74,10 @@ SCHEMAS: dict[type, pa.Schema] = {
             "origin": _TEXT,
             "blocks": pa.list_(_BLOCK),
             "complete": pa.bool_(),
+            "collection": _TEXT,
+            "licence": _TEXT,
+            "text": _TEXT,
+            "flags": pa.list_(_TEXT),
         }
     ),
     Reading: pa.schema(
@@ -75,10 +106,13 @@ SCHEMAS: dict[type, pa.Schema] = {
             "target": _TEXT,
             "supervised_tokens": _INT,
             "features": pa.list_(_REAL),
+            "collection": _TEXT,
+            "licence": _TEXT,
+            "capture": _TEXT,
         }
     ),
     Entry: pa.schema({"item": _TEXT, "records": pa.list_(_TEXT), "rejects": pa.list_(_REJECT)}),
-    Ref: pa.schema({"id": _TEXT, "shard": _TEXT, "key": _TEXT}),
+    Ref: pa.schema({"id": _TEXT, "shard": _TEXT, "key": _TEXT, "images": _TEXT}),
 }
 IMAGES = pa.schema({"id": _TEXT, "image": pa.large_binary()})
 

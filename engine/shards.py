@@ -6,10 +6,9 @@ is done is therefore known item by item: new items form new shards and old shard
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -29,6 +28,7 @@ class Outcome:
     records: Sequence[Any] = ()
     images: Mapping[str, bytes] = field(default_factory=dict)
     rejects: Sequence[Reject] = ()
+    final: bool = True  # if not, its rejects hold for this run only, and it is tried again
 
 
 @dataclass(frozen=True)
@@ -89,14 +89,20 @@ def load(store: Store, kind: type[T], refs: Sequence[Ref]) -> list[T]:
 
 
 def load_images(store: Store, refs: Sequence[Ref]) -> list[bytes]:
-    images: list[bytes] = _select(store, "images", IMAGES, refs)["image"].to_pylist()
+    holders = [replace(ref, shard=ref.images or ref.shard) for ref in refs]
+    images: list[bytes] = _select(store, "images", IMAGES, holders)["image"].to_pylist()
     return images
 
 
-def scan(store: Store, kind: type, refs: Sequence[Ref], *columns: str) -> pl.DataFrame:
+def scan(store: Store, kind: type, refs: Sequence[Ref], *columns: str) -> pa.Table:
     """A few columns of many records, for planning. Row `i` belongs to `refs[i]`."""
     schema = pa.schema(SCHEMAS[kind].field(name) for name in ("id", *columns))
-    return pl.DataFrame(_select(store, "records", schema, refs))
+    return _select(store, "records", schema, refs)
+
+
+def column(store: Store, kind: type, refs: Sequence[Ref], name: str) -> list[Any]:
+    values: list[Any] = scan(store, kind, refs, name)[name].to_pylist()
+    return values
 
 
 def _select(store: Store, table: str, schema: pa.Schema, refs: Sequence[Ref]) -> pa.Table:

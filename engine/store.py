@@ -57,7 +57,7 @@ class Store:
             draft = Path(scratch, "folder")
             draft.mkdir()
             yield draft
-            for path in draft.iterdir():
+            for path in filter(Path.is_file, draft.rglob("*")):
                 with path.open("rb") as file:
                     os.fsync(file.fileno())
             if not final.exists():

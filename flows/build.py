@@ -5,12 +5,12 @@ from collections import Counter
 from prefect import flow
 
 from pagemill.engine.ledger import Fate, count_pages
-from pagemill.engine.recipe import Recipe
+from pagemill.engine.recipe import UNNAMED, Recipe, Source
 from pagemill.engine.run import Made, Run, write_ledger
 from pagemill.engine.samples.labelled import Labelled
 from pagemill.engine.store import prepare_store
 from pagemill.flows.stages import Until, reaches
-from pagemill.tasks.annotate import annotate
+from pagemill.tasks.annotate import afford, annotate
 from pagemill.tasks.degrade import degrade
 from pagemill.tasks.ingest import ingest
 from pagemill.tasks.release import release_stage_one
@@ -25,23 +25,28 @@ EXAMPLES = 4  # of each kind of page, in the report
 @flow(name="build")
 def build(recipe: Recipe, until: Until = "release") -> Run:
     store = prepare_store(recipe.store, recipe.splits.model_dump())
-    inputs = [str(path) for path in recipe.inputs] or [make_examples(store)]
-    ingested = ingest(store, recipe, inputs)
-    run = Run(max_pages=recipe.ingest.max_pages)
-    run.capped = any(fate.outcome == "pending" for fate in ingested.fates)
-
-    pages = [Labelled(page.ref) for page in ingested.pages]
-    fates = [Fate(page.source, page.number, "pending", "not voted") for page in ingested.pages]
+    sources = recipe.all_sources or {UNNAMED: Source(paths=(make_examples(store),))}
+    ingested = ingest(store, recipe, sources)
+    unread, fates = ingested.unlabelled, ingested.fates
+    run = Run(max_pages=recipe.ingest.max_pages, flagged=ingested.flagged)
     if reaches(until, "annotate"):
-        refs = [page.ref for page in ingested.pages]
+        unread, unpaid = afford(store, recipe, unread)
+        fates += unpaid
+        refs = [page.ref for page in unread]
         readings = [annotate(store, name, expert, refs) for name, expert in recipe.experts.items()]
         run.expert_calls = sum(each.computed for each in readings)
+    run.caps = sorted({fate.reason for fate in fates if fate.outcome == "pending"})
     if reaches(until, "vote"):
-        voted = vote(store, recipe, ingested.pages, [each.refs for each in readings])
-        pages, fates = voted.pages, voted.fates
+        voted = vote(store, recipe, unread, [each.refs for each in readings])
+        pages, fates = voted.pages, fates + voted.fates
+    else:
+        pages = [Labelled(page.ref) for page in unread]
+        fates += [Fate(page.source, page.number, "pending", "not voted") for page in unread]
+    pages += [Labelled(page.ref) for page in ingested.given]
+    fates += [Fate(page.source, page.number, "accept", "given") for page in ingested.given]
     # Before any release: none is published while an input is unaccounted for.
-    run.pages = count_pages(ingested.listed, ingested.fates + fates)
-    write_ledger(store, run, ingested.fates + fates)
+    run.pages = count_pages(ingested.listed, fates)
+    write_ledger(store, run, fates)
     run.examples += pages[:EXAMPLES]
 
     if reaches(until, "synth"):

@@ -23,7 +23,7 @@ class Check:
 
 
 def check_tools(recipe: Recipe, until: Until) -> Iterator[Check]:
-    if reaches(until, "synth") or not recipe.inputs:
+    if reaches(until, "synth") or not recipe.all_sources:
         yield _check("Chromium", require_chromium)
         yield _check("KaTeX", require_katex)
         yield _check("fonts", require_fonts)

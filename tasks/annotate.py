@@ -2,12 +2,16 @@
 
 from pagemill.engine.document import Reading, Ref
 from pagemill.engine.identity import digest
-from pagemill.engine.recipe import Expert
-from pagemill.engine.shards import Outcome, load_images
+from pagemill.engine.ledger import Fate
+from pagemill.engine.recipe import Expert, Recipe
+from pagemill.engine.shards import Outcome, finished, load_images
 from pagemill.engine.store import Store
 from pagemill.models.experts import Read, open_expert, request_settings, runs_in_process
-from pagemill.tasks.cluster import Workers
-from pagemill.tasks.stage import Stage, StageResult, run_stage, stage_task
+from pagemill.tasks.cluster import RAY
+from pagemill.tasks.ingest import InputPage
+from pagemill.tasks.jobs import Workers
+from pagemill.tasks.stage import Stage, StageResult, run_stage
+from pagemill.tasks.task import stage_task
 from pagemill.tasks.worker import note
 
 BATCH_IN_PROCESS = 4
@@ -15,6 +19,31 @@ BATCH_IN_PROCESS = 4
 
 @stage_task
 def annotate(store: Store, name: str, expert: Expert, pages: list[Ref]) -> StageResult:
+    # A page's id is the digest of its pixels, so no other change upstream costs an expert call.
+    items = {ref.id: ref for ref in pages}
+    return run_stage(RAY, store, _stage(store, expert), items, f"annotate: {name}")
+
+
+@stage_task
+def afford(
+    store: Store, recipe: Recipe, pages: list[InputPage]
+) -> tuple[list[InputPage], list[Fate]]:
+    """The pages that `max_expert_calls` pays for, in order, and the fates of the others."""
+    if (calls := recipe.ingest.max_expert_calls) is None:
+        return pages, []
+    ids = {page.ref.id for page in pages}
+    read = [finished(store, _stage(store, each).folder, ids) for each in recipe.experts.values()]
+    paid, fates = [], []
+    for page in pages:
+        if (cost := sum(page.ref.id not in done for done in read)) <= calls:
+            calls -= cost
+            paid.append(page)
+        else:
+            fates.append(Fate(page.source, page.number, "pending", "max_expert_calls"))
+    return paid, fates
+
+
+def _stage(store: Store, expert: Expert) -> Stage[Ref]:
     settings = request_settings(expert)
     model, request = expert.model or str(settings["model"]), digest(settings)
 
@@ -26,7 +55,7 @@ def annotate(store: Store, name: str, expert: Expert, pages: list[Ref]) -> Stage
         ]
 
     in_process = runs_in_process(expert)
-    stage: Stage[Ref] = Stage(
+    return Stage(
         name=f"annotate-{expert.adapter}",
         version=1,
         settings=settings,
@@ -39,5 +68,3 @@ def annotate(store: Store, name: str, expert: Expert, pages: list[Ref]) -> Stage
         ),
         shard_size=BATCH_IN_PROCESS if in_process else 4 * expert.concurrency,
     )
-    # A page's id covers its pixels, so no other change upstream costs an expert call.
-    return run_stage(store, stage, {ref.id: ref for ref in pages}, f"annotate: {name}")

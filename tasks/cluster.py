@@ -8,39 +8,20 @@ import tempfile
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import ray
 from ray.exceptions import OutOfMemoryError, RayActorError, RayError, RayTaskError
 
 from pagemill.engine.errors import Outage, UserError
+from pagemill.tasks.jobs import CRASH_ADVICE, Crash, Job, Runner, Workers
 from pagemill.tasks.progress import Progress
-from pagemill.tasks.worker import Setup, Worker
+from pagemill.tasks.worker import Worker
 
-Job = TypeVar("Job")
-
-CRASH_ADVICE = "free some memory, or see Ray's logs in /tmp/ray, and run again"
 _OBJECT_STORE_BYTES = 200 << 20  # only references pass through it
-
-
-@dataclass(frozen=True)
-class Workers(Generic[Job]):
-    work: Callable[[Any, Job], Any]  # is given what `setup` yielded
-    setup: Setup = nullcontext
-    model: bool = False  # one worker for each GPU, or else one with every core
-    most: int | None = None
-    job_seconds: float | None = None
-
-
-@dataclass(frozen=True)
-class Crash:
-    """The result of a job whose worker died or hung."""
-
-    cause: str
 
 
 @contextmanager
@@ -95,10 +76,7 @@ def capacity(workers: Workers[Any]) -> tuple[int, int, int]:
 def run_jobs(
     workers: Workers[Job], jobs: deque[Job], progress: Progress
 ) -> Iterator[tuple[Job, Any]]:
-    """Yields each job with its result, or with a `Crash`. The caller may add jobs meanwhile.
-
-    An actor is given one job at a time and is never restarted, so a crash names its job.
-    """
+    """An actor is given one job at a time and is never restarted, so a crash names its job."""
     count, cpus, gpus = capacity(workers)
     options: Any = {"num_cpus": cpus, "num_gpus": gpus, "concurrency_groups": {"notes": 1}}
     actor_class: Any = ray.remote(**options)(Worker)
@@ -134,6 +112,9 @@ def run_jobs(
         progress.note = ""
         for actor in idle + [actor for actor, _, _ in busy.values()]:
             ray.kill(actor)
+
+
+RAY = Runner(lambda workers: capacity(workers)[0], run_jobs)
 
 
 def run_each(workers: Workers[Job], jobs: Sequence[Job], progress: Progress) -> list[Any]:

@@ -8,8 +8,10 @@ from pagemill.engine.recipe import Recipe
 from pagemill.engine.samples.labelled import Labelled, load_labelled
 from pagemill.engine.shards import Outcome
 from pagemill.engine.store import Store
-from pagemill.tasks.cluster import Workers
-from pagemill.tasks.stage import Stage, StageResult, run_stage, stage_task
+from pagemill.tasks.cluster import RAY
+from pagemill.tasks.jobs import Workers
+from pagemill.tasks.stage import Stage, StageResult, run_stage
+from pagemill.tasks.task import stage_task
 
 
 @stage_task
@@ -20,4 +22,4 @@ def degrade(store: Store, recipe: Recipe, pages: list[Labelled]) -> StageResult:
         return [degrade_page(*each, views, seed) for each in load_labelled(store, items)]
 
     stage = Stage("degrade", 1, (views, seed, cv2.__version__), Page, Workers(work), shard_size=32)
-    return run_stage(store, stage, {page.key: page for page in pages}, "degrade")
+    return run_stage(RAY, store, stage, {page.key: page for page in pages}, "degrade")

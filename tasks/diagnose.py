@@ -11,11 +11,13 @@ from pagemill.engine.identity import digest
 from pagemill.engine.recipe import Recipe
 from pagemill.engine.release import read_manifest
 from pagemill.engine.samples.pool import refs_of
-from pagemill.engine.shards import Outcome, load, load_images, scan
+from pagemill.engine.shards import Outcome, column, load, load_images
 from pagemill.engine.store import Store
 from pagemill.models.student import Predict, open_student
-from pagemill.tasks.cluster import Workers
-from pagemill.tasks.stage import Stage, run_stage, stage_task
+from pagemill.tasks.cluster import RAY
+from pagemill.tasks.jobs import Workers
+from pagemill.tasks.stage import Stage, run_stage
+from pagemill.tasks.task import stage_task
 from pagemill.tasks.worker import note
 
 BATCH = 16
@@ -61,7 +63,7 @@ def _score(
     workers = Workers(work, lambda: open_student(path, student, max_tokens, note), model=True)
     stage = Stage("predict", 1, request, Reading, workers, shard_size=BATCH)
     refs = refs_of(samples)
-    result = run_stage(store, stage, {ref.id: ref for ref in refs}, label)
-    targets = scan(store, Sample, refs, "target")["target"].to_list()
-    scores = [*map(error, targets, scan(store, Reading, result.refs, "reply")["reply"])]
+    result = run_stage(RAY, store, stage, {ref.id: ref for ref in refs}, label)
+    targets = column(store, Sample, refs, "target")
+    scores = [*map(error, targets, column(store, Reading, result.refs, "reply"))]
     return samples.with_columns(error=pl.Series(scores, dtype=pl.Float64))

@@ -1,22 +1,35 @@
-"""Files to page shards."""
+"""Sources to the pages that this run will use."""
 
 from collections import Counter
-from dataclasses import dataclass
-from importlib.metadata import version
-from itertools import islice
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import chain, islice
 
-from pagemill.engine.document import File, Page, Ref, Reject
-from pagemill.engine.ingest.listing import Listed, list_files
-from pagemill.engine.ingest.pages import Leaf, in_turn, ingest_page, survey_file
-from pagemill.engine.ledger import Fate, check_rejects, rejected
-from pagemill.engine.recipe import Recipe
-from pagemill.engine.shards import load, scan
+from pagemill.engine.document import Page, Ref, Sheet
+from pagemill.engine.identity import digest
+from pagemill.engine.ingest.admitted import as_page, markdown_of
+from pagemill.engine.ingest.families import Place
+from pagemill.engine.ingest.pages import Document, Leaf, in_turn
+from pagemill.engine.ingest.selection import chosen_before, remember_chosen, varied_order
+from pagemill.engine.ledger import Fate, check_rejects
+from pagemill.engine.recipe import Recipe, Source
+from pagemill.engine.shards import Outcome, column, load
 from pagemill.engine.store import Store
-from pagemill.tasks.cluster import Workers
-from pagemill.tasks.progress import show_progress
-from pagemill.tasks.stage import Stage, run_stage, stage_task
+from pagemill.tasks.cluster import RAY
+from pagemill.tasks.corpus import (
+    Corpus,
+    admit,
+    distinct_documents,
+    draw_usable,
+    list_sources,
+    survey_documents,
+)
+from pagemill.tasks.draw import Drawing
+from pagemill.tasks.jobs import Workers
+from pagemill.tasks.stage import Stage, run_stage
+from pagemill.tasks.task import stage_task
 
-SHARD_SECONDS = 300  # after this, a decoder is taken to have hung
+Placed = tuple[Drawing, Place]
 
 
 @dataclass(frozen=True)
@@ -29,80 +42,107 @@ class InputPage:
 @dataclass(frozen=True)
 class Ingested:
     listed: int
-    pages: list[InputPage]
-    fates: list[Fate]  # of all that is not in `pages`
+    unlabelled: list[InputPage]  # the most wanted first
+    given: list[InputPage]
+    fates: list[Fate]  # of all other pages
+    flagged: dict[str, int]
 
 
 @stage_task
-def ingest(store: Store, recipe: Recipe, inputs: list[str]) -> Ingested:
-    files, fates = _survey(store, inputs)
-    listed = sum(file.pages for _, file in files) + sum(fate.pages for fate in fates)
-    opened = len(fates)
-    dpi, splits = recipe.ingest.dpi, recipe.splits
-    stage: Stage[Leaf] = Stage(
-        name="ingest",
-        version=1,
-        settings=(dpi, splits, _decoders()),
-        record=Page,
-        workers=Workers(
-            lambda _, leaves: [ingest_page(leaf, dpi, splits) for leaf in leaves],
-            job_seconds=SHARD_SECONDS,
-        ),
-        shard_size=32,
-        blame=lambda leaf, cause: Reject(leaf.listed.source, leaf.number, "crashed", cause),
-    )
-    kept: dict[str, InputPage] = {}  # by the digest of their pixels
-    drawn: Counter[Listed] = Counter()
-    queue = in_turn(files)
-    # A rejected page gives up its place under the cap to the next.
-    while leaves := list(islice(queue, recipe.ingest.max_pages - len(kept))):
-        result = run_stage(store, stage, {leaf.id: leaf for leaf in leaves}, "ingest")
-        pixels = dict(scan(store, Page, result.refs, "pixels").iter_rows())
-        for leaf in leaves:
-            done, source = result.done[leaf.id], leaf.listed.source
-            drawn[leaf.listed] += 1
-            fates += [
-                Fate(source, leaf.number, "rejected", r.reason, r.detail) for r in done.rejects
-            ]
-            for ref in done.refs:
-                page = InputPage(ref, source, leaf.number)
-                if (first := kept.setdefault(pixels[ref.id], page)) is not page:
-                    detail = f"the same as page {first.number} of {first.source}"
-                    fates.append(Fate(source, leaf.number, "rejected", "duplicate", detail))
-    check_rejects(fates, opened + drawn.total(), len(kept), recipe.ingest.max_reject_share)
-    cap = f"over the cap of {recipe.ingest.max_pages} pages"
-    fates += [
-        Fate(each.source, None, "pending", "max_pages", cap, file.pages - drawn[each])
-        for each, file in files
-        if file.pages > drawn[each]
+def ingest(store: Store, recipe: Recipe, sources: Mapping[str, Source]) -> Ingested:
+    corpus = Corpus(RAY, store, recipe.ingest, sources)
+    documents = distinct_documents(corpus, survey_documents(corpus, list_sources(sources)))
+    opened, before = len(corpus.fates), chosen_before(store)
+    # Given labels cost no expert call, so they do not compete for the other pages' places.
+    groups = [
+        [each for each in documents if Leaf(each, 1).is_given is given] for given in (False, True)
     ]
-    return Ingested(listed, list(kept.values()), fates)
+    drawn: Counter[str] = Counter()
+    candidates = [each for group in groups for each in _candidates(corpus, group, before, drawn)]
+    placed = admit(corpus, candidates, recipe.splits)
+    check_rejects(corpus.fates, opened + drawn.total(), len(placed), recipe.ingest.max_reject_share)
 
-
-def _survey(store: Store, inputs: list[str]) -> tuple[list[tuple[Listed, File]], list[Fate]]:
-    """The distinct documents, and the fates of the other files."""
-    with show_progress("list files") as progress:
-        listing = {each.stamp: each for each in list_files(inputs)}
-        progress.note = f"{len(listing)} found"
-    stage: Stage[Listed] = Stage(
-        name="survey",
-        version=1,
-        settings=_decoders(),
-        record=File,
-        workers=Workers(lambda _, files: [*map(survey_file, files)], job_seconds=SHARD_SECONDS),
-        shard_size=256,
-        blame=lambda listed, cause: Reject(listed.source, None, "crashed", cause),
+    unlabelled, given = (
+        _choose(corpus, [each for each in placed if each[0].leaf.is_given is wanted], before)
+        for wanted in (False, True)
     )
-    result = run_stage(store, stage, listing, "count pages")
-    fates = [rejected(reject) for reject in result.rejects]
-    distinct: dict[str, tuple[Listed, File]] = {}
-    for file in load(store, File, result.refs):
-        listed = listing[file.id]
-        if (first := distinct.setdefault(file.content, (listed, file))[0]) is not listed:
-            copy = Reject(listed.source, None, "duplicate", f"the same as {first.source}")
-            fates.append(rejected(copy, file.pages))
-    return list(distinct.values()), fates
+    remember_chosen(store, {drawing.leaf.id for drawing, _ in unlabelled + given} - before)
+    corpus.fates += _undrawn(corpus, documents, drawn)
+    pages = _record(corpus, unlabelled + given)
+    flags = column(store, Page, [page.ref for page in pages], "flags")
+    flagged = Counter(flag for each in flags for flag in each if flag == "missing_fonts")
+    return Ingested(
+        corpus.listed, pages[: len(unlabelled)], pages[len(unlabelled) :], corpus.fates, flagged
+    )
 
 
-def _decoders() -> dict[str, str]:
-    return {name: version(name) for name in ("pypdfium2", "pillow")}
+def _candidates(
+    corpus: Corpus, documents: list[Document], before: set[str], drawn: Counter[str]
+) -> list[Drawing]:
+    """A few times as many pages as the cap allows, to choose among."""
+    most = corpus.settings.max_pages_per_document
+    queue = chain(
+        (leaf for leaf in in_turn(documents, most) if leaf.id in before) if before else (),
+        (leaf for leaf in in_turn(documents, most) if leaf.id not in before),
+    )
+    wanted = corpus.settings.max_pages * corpus.settings.candidates_per_page
+    drawings: list[Drawing] = []
+    # A page that is unusable or a copy gives up its place to the next.
+    while leaves := list(islice(queue, wanted - len({each.ref.id for each in drawings}))):
+        drawn.update(leaf.document.file.content for leaf in leaves)
+        drawings += draw_usable(corpus, leaves)
+    return drawings
+
+
+def _choose(corpus: Corpus, placed: list[Placed], before: set[str]) -> list[Placed]:
+    cap = corpus.settings.max_pages
+    old = [each for each in placed if each[0].leaf.id in before]
+    new = [each for each in placed if each[0].leaf.id not in before]
+    looks = column(corpus.store, Sheet, [drawing.ref for drawing, _ in new], "look")
+    ids, families = [drawing.ref.id for drawing, _ in new], [family for _, (family, _) in new]
+    ranked = old + [new[n] for n in varied_order(ids, families, looks, max(0, cap - len(old)))]
+    corpus.fates += [
+        Fate(drawing.leaf.document.listed.source, drawing.leaf.number, "pending", "max_pages")
+        for drawing, _ in ranked[cap:]
+    ]
+    return ranked[:cap]
+
+
+def _undrawn(corpus: Corpus, documents: list[Document], drawn: Counter[str]) -> Iterator[Fate]:
+    for document in documents:
+        allowed = min(document.file.pages, corpus.settings.max_pages_per_document)
+        left = {
+            "max_pages": allowed - drawn[document.file.content],
+            "max_pages_per_document": document.file.pages - allowed,
+        }
+        for cap, pages in left.items():
+            if pages:
+                yield Fate(document.listed.source, None, "pending", cap, pages=pages)
+
+
+def _record(corpus: Corpus, placed: list[Placed]) -> list[InputPage]:
+    """Page records, which share their sheets' images."""
+    store, sources = (
+        corpus.store,
+        {n: s.model_copy(update={"paths": ()}) for n, s in corpus.sources.items()},
+    )
+
+    def work(_: None, batch: list[tuple[Drawing, Place, str | None]]) -> list[Outcome]:
+        sheets = load(store, Sheet, [drawing.ref for drawing, _, _ in batch])
+        return [
+            Outcome([as_page(d.leaf, sheet, place, sources[d.leaf.document.collection], markdown)])
+            for (d, place, markdown), sheet in zip(batch, sheets, strict=True)
+        ]
+
+    items = {}
+    for drawing, place in placed:
+        document, markdown = drawing.leaf.document, markdown_of(drawing.leaf)
+        label = document.label and replace(document.label, source="", path=None, kin=None)
+        about = document.collection, sources[document.collection], label, markdown
+        items[digest(drawing.ref.key, place, about)] = drawing, place, markdown
+    stage = Stage("pages", 1, None, Page, Workers(work, most=4), shard_size=512)
+    refs = run_stage(RAY, store, stage, items, "record pages").refs
+    return [
+        InputPage(replace(ref, images=d.ref.shard), d.leaf.document.listed.source, d.leaf.number)
+        for ref, (d, _) in zip(refs, placed, strict=True)
+    ]

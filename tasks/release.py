@@ -29,9 +29,10 @@ from pagemill.engine.release import (
 from pagemill.engine.samples.pool import read_pool, refs_of, write_pool
 from pagemill.engine.store import Store
 from pagemill.models.student import open_encoder, student_weights
-from pagemill.tasks.cluster import Workers, run_each
+from pagemill.tasks.cluster import run_each
+from pagemill.tasks.jobs import Workers
 from pagemill.tasks.progress import show_progress
-from pagemill.tasks.stage import stage_task
+from pagemill.tasks.task import stage_task
 
 
 @stage_task

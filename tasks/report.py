@@ -4,7 +4,7 @@ from pagemill.engine.report.html import write_report
 from pagemill.engine.run import Run, record_run
 from pagemill.engine.store import Store
 from pagemill.tasks.progress import show_progress
-from pagemill.tasks.stage import stage_task
+from pagemill.tasks.task import stage_task
 
 
 @stage_task

@@ -9,8 +9,10 @@ from pagemill.engine.samples.markdown import page_samples
 from pagemill.engine.shards import Outcome
 from pagemill.engine.store import Store
 from pagemill.models.student import open_encoder, student_settings, student_weights
-from pagemill.tasks.cluster import Workers
-from pagemill.tasks.stage import Stage, StageResult, run_stage, stage_task
+from pagemill.tasks.cluster import RAY
+from pagemill.tasks.jobs import Workers
+from pagemill.tasks.stage import Stage, StageResult, run_stage
+from pagemill.tasks.task import stage_task
 
 
 @stage_task
@@ -23,4 +25,4 @@ def make_samples(store: Store, recipe: Recipe, pages: list[Labelled]) -> StageRe
 
     workers = Workers(work, setup=lambda: open_encoder(path, student), most=8)
     stage = Stage("samples", 1, student_settings(student), Sample, workers, shard_size=16)
-    return run_stage(store, stage, {page.key: page for page in pages}, "cut samples")
+    return run_stage(RAY, store, stage, {page.key: page for page in pages}, "cut samples")

@@ -1,25 +1,21 @@
 """Runs a stage over the items that the store does not hold yet."""
 
 import math
-from collections import deque
-from collections.abc import Callable, Iterable, Mapping
+from collections import Counter, deque
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
-from prefect import task
-from prefect.cache_policies import NO_CACHE
-
 from pagemill.engine.document import Ref, Reject
 from pagemill.engine.errors import Outage
-from pagemill.engine.shards import Done, Outcome, commit, finished, stage_folder
+from pagemill.engine.shards import Done, commit, finished, stage_folder
 from pagemill.engine.store import Store
-from pagemill.tasks.cluster import CRASH_ADVICE, Crash, Workers, capacity, run_jobs
-from pagemill.tasks.progress import show_progress
+from pagemill.tasks.jobs import CRASH_ADVICE, Crash, Runner, Workers
+from pagemill.tasks.progress import Progress, show_progress
 
 Item = TypeVar("Item")
 
-# The store alone says what is done.
-stage_task = task(cache_policy=NO_CACHE, persist_result=False)
+_CRASHES_FOR_A_FILE = 3
 
 
 @dataclass(frozen=True)
@@ -32,6 +28,10 @@ class Stage(Generic[Item]):
     shard_size: int = 64
     # For stages that open the user's files, where a crash is the item's fault and not an outage.
     blame: Callable[[Item, str], Reject] | None = None
+
+    @property
+    def folder(self) -> str:
+        return stage_folder(self.name, self.version, self.settings)
 
 
 @dataclass(frozen=True)
@@ -49,42 +49,60 @@ class StageResult:
 
 
 def run_stage(
-    store: Store, stage: Stage[Item], items: Mapping[str, Item], label: str
+    runner: Runner, store: Store, stage: Stage[Item], items: Mapping[str, Item], label: str
 ) -> StageResult:
     """`items` is keyed by a digest of all that each item brings to the result."""
-    folder = stage_folder(stage.name, stage.version, stage.settings)
-    work, record = stage.workers.work, stage.record
-
-    def finish(tool: Any, shard: dict[str, Item]) -> None:
-        outcomes: Iterable[Outcome] = work(tool, list(shard.values()))
-        commit(store, folder, record, dict(zip(shard, outcomes, strict=True)))
-
-    workers: Workers[Any] = replace(stage.workers, work=finish)  # type: ignore[arg-type]
+    if not items:
+        return StageResult({}, 0)
     with show_progress(label, len(items)) as progress:
-        done = finished(store, folder, items)
-        todo = [key for key in items if key not in done]
+        done = finished(store, stage.folder, items)
         progress.done = reused = len(done)
-        if todo:
-            size = min(stage.shard_size, math.ceil(len(todo) / capacity(workers)[0]))
-            shards = deque(
-                {key: items[key] for key in todo[start : start + size]}
-                for start in range(0, len(todo), size)
-            )
-            retried: set[str] = set()
-            for shard, result in run_jobs(workers, shards, progress):
-                if not isinstance(result, Crash):
-                    progress.done += len(shard)
-                elif retried.isdisjoint(shard):
-                    # One at a time, so that only the item at fault fails again.
-                    retried.update(shard)
-                    shards.extend({key: item} for key, item in shard.items())
-                elif stage.blame:
-                    # Not committed: the cause may be this machine's, so the next run tries again.
-                    ((key, item),) = shard.items()
-                    done[key] = Done(rejects=(stage.blame(item, result.cause),))
-                    progress.done += 1
-                else:
-                    raise Outage(f"{label}: a shard failed twice, {result.cause}; {CRASH_ADVICE}")
-            done |= finished(store, folder, set(todo))
+        if todo := {key: item for key, item in items.items() if key not in done}:
+            done |= _work_through(runner, store, stage, todo, progress)
+            done |= finished(store, stage.folder, todo)
         progress.note = f"{reused} reused" if reused else ""
     return StageResult({key: done[key] for key in items}, len(todo))
+
+
+def _work_through(
+    runner: Runner, store: Store, stage: Stage[Item], todo: dict[str, Item], progress: Progress
+) -> dict[str, Done]:
+    """Returns the rejects that were not committed, so that the next run tries them again."""
+    work, record, folder = stage.workers.work, stage.record, stage.folder
+
+    def finish(tool: Any, shard: dict[str, Item]) -> dict[str, Done]:
+        outcomes = dict(zip(shard, work(tool, list(shard.values())), strict=True))
+        if final := {key: each for key, each in outcomes.items() if each.final}:
+            commit(store, folder, record, final)
+        return {
+            k: Done(rejects=tuple(each.rejects)) for k, each in outcomes.items() if k not in final
+        }
+
+    workers: Workers[Any] = replace(stage.workers, work=finish)  # type: ignore[arg-type]
+    size = min(stage.shard_size, math.ceil(len(todo) / runner.count(workers)))
+    listed = list(todo.items())
+    shards = deque(dict(listed[start : start + size]) for start in range(0, len(todo), size))
+    passing: dict[str, Done] = {}
+    retried: set[str] = set()
+    crashes: Counter[str] = Counter()
+    for shard, result in runner.run_jobs(workers, shards, progress):
+        if not isinstance(result, Crash):
+            passing |= result
+            progress.done += len(shard)
+        elif retried.isdisjoint(shard):
+            # One at a time, so that only the item at fault fails again.
+            retried.update(shard)
+            shards.extendleft({key: item} for key, item in shard.items())
+        elif stage.blame is None:
+            raise Outage(f"{progress.label}: a shard failed twice, {result.cause}; {CRASH_ADVICE}")
+        else:
+            source = stage.blame(next(iter(shard.values())), result.cause).source
+            crashes[source] += 1
+            # A file that hangs on every page would otherwise cost a time-out for each.
+            for waiting in [shard, *shards] if crashes[source] >= _CRASHES_FOR_A_FILE else [shard]:
+                for key, item in list(waiting.items()):
+                    if (reject := stage.blame(item, result.cause)).source == source:
+                        passing[key] = Done(rejects=(reject,))
+                        progress.done += 1
+                        del waiting[key]
+    return passing

@@ -6,9 +6,10 @@ from pagemill.engine.recipe import Recipe, Training
 from pagemill.engine.release import read_manifest
 from pagemill.engine.store import Store
 from pagemill.models.student import student_settings, student_weights
-from pagemill.tasks.cluster import Workers, run_each
+from pagemill.tasks.cluster import run_each
+from pagemill.tasks.jobs import Workers
 from pagemill.tasks.progress import show_progress
-from pagemill.tasks.stage import stage_task
+from pagemill.tasks.task import stage_task
 from pagemill.tasks.worker import note
 
 VERSION = 1

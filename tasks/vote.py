@@ -11,9 +11,11 @@ from pagemill.engine.recipe import Recipe
 from pagemill.engine.samples.labelled import Labelled
 from pagemill.engine.shards import Outcome, load, scan
 from pagemill.engine.store import Store
-from pagemill.tasks.cluster import Workers
+from pagemill.tasks.cluster import RAY
 from pagemill.tasks.ingest import InputPage
-from pagemill.tasks.stage import Stage, run_stage, stage_task
+from pagemill.tasks.jobs import Workers
+from pagemill.tasks.stage import Stage, run_stage
+from pagemill.tasks.task import stage_task
 
 
 @dataclass(frozen=True)
@@ -42,12 +44,12 @@ def vote(store: Store, recipe: Recipe, pages: list[InputPage], readings: list[li
     rows = zip([page.ref for page in pages], *readings, strict=True)
     items = {digest([ref.key for ref in row]): row for row in rows}
     stage = Stage("vote", 1, (experts, rules), Verdict, Workers(work), shard_size=256)
-    verdicts = run_stage(store, stage, items, "vote").refs
-    routes = scan(store, Verdict, verdicts, "route", "reason").iter_rows()
+    verdicts = run_stage(RAY, store, stage, items, "vote").refs
+    routes = scan(store, Verdict, verdicts, "route", "reason").to_pylist()
     return Voted(
         [Labelled(page.ref, verdict) for page, verdict in zip(pages, verdicts, strict=True)],
         [
-            Fate(page.source, page.number, route, reason)
-            for page, (_, route, reason) in zip(pages, routes, strict=True)
+            Fate(page.source, page.number, row["route"], row["reason"])
+            for page, row in zip(pages, routes, strict=True)
         ],
     )

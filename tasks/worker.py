@@ -1,15 +1,13 @@
 """The process that Ray keeps warm for a stage. It imports no Prefect, so it starts quickly."""
 
 import os
-import threading
-import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import ExitStack
 from typing import Any
 
 import ray
 
-Setup = Callable[[], AbstractContextManager[Any]]
+from pagemill.tasks.jobs import Setup, exit_with_parent
 
 _note = ""
 
@@ -24,7 +22,7 @@ class Worker:
     def __init__(self, environment: dict[str, str]) -> None:
         os.environ.update(environment)
         self.resources = ExitStack()
-        threading.Thread(target=_exit_with_parent, args=(os.getppid(),), daemon=True).start()
+        exit_with_parent()
 
     def start(self, setup: Setup, work: Callable[[Any, Any], Any]) -> None:
         note("loading")
@@ -40,10 +38,3 @@ class Worker:
     @ray.method(concurrency_group="notes")
     def last_note(self) -> str:
         return _note
-
-
-def _exit_with_parent(parent: int) -> None:
-    """Or a worker outlives a killed run by a minute."""
-    while os.getppid() == parent:
-        time.sleep(0.5)
-    os._exit(1)

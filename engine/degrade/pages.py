@@ -33,6 +33,7 @@ def degrade_page(page: Page, image: bytes, count: int, seed: int) -> Outcome:
             height=view.height,
             pixels=drawn,
             blocks=view.blocks,
+            text="",
         )
         pages.append(child)
         images[child.id] = view.image

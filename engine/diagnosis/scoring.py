@@ -3,7 +3,7 @@
 import polars as pl
 
 from pagemill.engine.formats.markdown import parse_markdown
-from pagemill.engine.identity import seed_of
+from pagemill.engine.rounds import in_rounds
 from pagemill.engine.scoring.strict import score_blocks
 
 
@@ -12,18 +12,7 @@ def choose(samples: pl.DataFrame, count: int, max_tokens: int, seed: int) -> pl.
 
     A target longer than the decoding limit is left out: its error would be the limit's doing.
     """
-    fitting = samples.filter(pl.col("supervised_tokens") <= max_tokens)
-    luck = pl.Series("luck", [seed_of(seed, id) for id in fitting["id"]], pl.Int64)
-    return (
-        fitting.with_columns(luck)
-        .sort("luck")
-        .with_columns(visit=pl.int_range(pl.len()).over("cluster", "family"))
-        .sort("visit", "luck")
-        .with_columns(turn=pl.int_range(pl.len()).over("cluster"))
-        .sort("turn", "luck")
-        .head(count)
-        .drop("luck", "visit", "turn")
-    )
+    return in_rounds(samples.filter(pl.col("supervised_tokens") <= max_tokens), seed).head(count)
 
 
 def error(target: str, reply: str) -> float:

@@ -1,86 +1,150 @@
-"""Turns listed files into page records, and chooses which pages a run pays for."""
+"""Documents, their pages, and the drawing of those pages."""
 
 import heapq
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from itertools import groupby
+from pathlib import Path
 from random import Random
 
-from pagemill.engine.document import File, Page, Reject
+import cv2
+import numpy as np
+
+from pagemill.engine.document import File, Reject, Sheet
 from pagemill.engine.errors import Outage, Rejected
-from pagemill.engine.identity import digest, image_digest, seed_of, split_of
-from pagemill.engine.images import encode_png
-from pagemill.engine.ingest.decode import read_page, survey
+from pagemill.engine.identity import digest, image_digest, seed_of
+from pagemill.engine.images import Pixels, encode_png, grey, shrink
+from pagemill.engine.ingest.capture import detect_capture
+from pagemill.engine.ingest.decode import open_document, survey
+from pagemill.engine.ingest.drawn import Drawn
+from pagemill.engine.ingest.fingerprints import fingerprint
+from pagemill.engine.ingest.labels import Label
 from pagemill.engine.ingest.listing import Listed, stamp
 from pagemill.engine.legibility import is_blank
-from pagemill.engine.recipe import Splits
 from pagemill.engine.shards import Outcome
 
 SHORTEST_SIDE = 16
 
+Upright = Callable[[Pixels], int]
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    listed: Listed
+    file: File
+    collection: str  # the name of its source in the recipe
+    top: Path  # the file that the user named: itself, or the archive that holds it
+    label: Label | None = None
+
 
 @dataclass(frozen=True, slots=True)
 class Leaf:
-    """One page of a file, not yet drawn."""
+    """One page of a document, not yet drawn."""
 
-    listed: Listed
-    file: File
+    document: Document
     number: int
 
     @property
+    def may_turn(self) -> bool:
+        """Given outlines hold only for the page as it lies."""
+        return not (self.document.label and self.document.label.has_outlines)
+
+    @property
     def id(self) -> str:
-        return digest(self.file.content, self.number)
+        return digest(self.document.file.content, self.number, self.may_turn)
+
+    @property
+    def is_given(self) -> bool:
+        return bool(self.document.label and self.document.label.has_text)
+
+    def reject(self, reason: str, detail: str) -> Reject:
+        return Reject(self.document.listed.source, self.number, reason, detail)
 
 
-def survey_file(listed: Listed) -> Outcome:
+def survey_file(listed: Listed, passwords: Sequence[str]) -> Outcome:
     try:
-        return Outcome([survey(listed)])
+        return Outcome([survey(listed, passwords)])
     except Rejected as why:
-        return Outcome(rejects=[Reject(listed.source, None, why.reason, why.detail)])
+        return _refusal(Reject(listed.source, None, why.reason, why.detail))
 
 
-def ingest_page(leaf: Leaf, dpi: int, splits: Splits) -> Outcome:
-    try:
-        pixels, capture = read_page(leaf.listed.path, leaf.file.format, leaf.number, dpi)
-        height, width = pixels.shape[:2]
-        if min(width, height) < SHORTEST_SIDE:
-            raise Rejected("too_small", f"{width} x {height} pixels")
-        if is_blank(pixels):
-            raise Rejected("blank", "nothing is on the page")
-    except Rejected as why:
-        return Outcome(rejects=[Reject(leaf.listed.source, leaf.number, why.reason, why.detail)])
-    finally:
+def draw_leaves(
+    leaves: Sequence[Leaf], dpi: int, passwords: Sequence[str], upright: Upright | None
+) -> Iterator[Outcome]:
+    """With no `upright`, every page is kept as it is, and nothing is measured."""
+    for _, run in groupby(leaves, key=lambda leaf: leaf.document.listed):
+        pages = list(run)
+        listed, format = pages[0].document.listed, pages[0].document.file.format
+        before = stamp(listed.path)
+        with ExitStack() as stack:
+            draw = None
+            for leaf in pages:
+                try:
+                    draw = draw or stack.enter_context(
+                        open_document(listed.path, format, passwords)
+                    )
+                    yield _sheet(draw(leaf.number, dpi), leaf.may_turn, upright)
+                except Rejected as why:
+                    yield _refusal(leaf.reject(why.reason, why.detail))
         # Whatever was read would be filed under the digest of other bytes.
-        if stamp(leaf.listed.path) != leaf.listed.stamp:
-            raise Outage(f"{leaf.listed.source} changed while it was being read; run again")
-    image, family = encode_png(pixels), leaf.file.content
-    drawn = image_digest(image)
-    page = Page(
-        id=digest(leaf.id, drawn),
-        family=family,
-        split=split_of(family, **splits.model_dump()),
-        source=leaf.listed.source,
-        number=leaf.number,
-        capture=capture,
-        width=width,
-        height=height,
-        pixels=drawn,
-    )
-    return Outcome([page], {page.id: image})
+        unpacked = listed.path != pages[0].document.top
+        if stamp(listed.path) != (before if unpacked else listed.stamp):
+            raise Outage(f"{listed.source} changed while it was being read; run again")
 
 
-def in_turn(files: Sequence[tuple[Listed, File]]) -> Iterator[Leaf]:
-    """Every page, one from each document before a second from any.
+def _refusal(reject: Reject) -> Outcome:
+    return Outcome(rejects=[reject], final=reject.reason != "password_required")
+
+
+def _sheet(drawn: Drawn, may_turn: bool, upright: Upright | None) -> Outcome:
+    pixels, turn = drawn.pixels, 0
+    if upright:
+        if min(pixels.shape[:2]) < SHORTEST_SIDE:
+            raise Rejected("too_small", f"{pixels.shape[1]} x {pixels.shape[0]} pixels")
+        if is_blank(pixels):
+            lost = "missing_fonts" in drawn.flags
+            raise Rejected(*_NO_FONTS) if lost else Rejected("blank", "nothing is on the page")
+        if may_turn:
+            turn = upright(pixels) if drawn.text_rotation is None else drawn.text_rotation
+            pixels = np.ascontiguousarray(np.rot90(pixels, -turn // 90))
+    image, (height, width) = encode_png(pixels), pixels.shape[:2]
+    sheet = Sheet(image_digest(image), width, height, drawn.capture, turn, drawn.text, drawn.flags)
+    if upright:
+        capture = detect_capture(pixels) if drawn.capture == "unknown" else drawn.capture
+        sketch, detail = fingerprint(pixels)
+        sheet = replace(sheet, capture=capture, look=_look(pixels), sketch=sketch, detail=detail)
+    return Outcome([sheet], {sheet.id: image})
+
+
+_NO_FONTS = "missing_fonts", "its fonts are neither in the file nor on this machine; install them"
+
+
+def _look(pixels: Pixels) -> tuple[float, ...]:
+    """Shape, tone and colour, and how much print and how many rules lie where."""
+    small = shrink(pixels, 512)
+    tones = grey(small)
+    across, down = (np.abs(each).astype(np.float32) for each in cv2.spatialGradient(tones))
+    layout = cv2.resize(across + down, (3, 3), interpolation=cv2.INTER_AREA).ravel()
+    colour = cv2.cvtColor(small, cv2.COLOR_BGR2HSV)[..., 1].mean()
+    whole = np.log(tones.shape[1] / tones.shape[0]), np.median(tones), tones.std(), colour
+    ruled = down.mean(axis=1).max(), across.mean(axis=0).max()
+    return tuple(map(float, (*whole, *ruled, *layout)))
+
+
+def in_turn(documents: Sequence[Document], most: int | None) -> Iterator[Leaf]:
+    """Up to `most` pages of each document, one from each before a second from any.
 
     The order comes from content alone, so a cap takes the same pages on every run.
     """
-    queue = [(0, file.content, index) for index, (_, file) in enumerate(files)]
+    queue = [(0, document.file.content, index) for index, document in enumerate(documents)]
     heapq.heapify(queue)
     orders: dict[int, list[int]] = {}
     while queue:
         turn, content, index = heapq.heappop(queue)
-        listed, file = files[index]
         if turn == 0:
-            orders[index] = Random(seed_of(content)).sample(range(1, file.pages + 1), file.pages)
-        yield Leaf(listed, file, orders[index][turn])
-        if turn + 1 < file.pages:
+            pages = documents[index].file.pages
+            orders[index] = Random(seed_of(content)).sample(range(1, pages + 1), pages)[:most]
+        yield Leaf(documents[index], orders[index][turn])
+        if turn + 1 < len(orders[index]):
             heapq.heappush(queue, (turn + 1, content, index))

@@ -22,9 +22,11 @@ def summary_object(store: Store, run: Run) -> dict[str, object]:
 def summary_rows(store: Store, run: Run) -> list[tuple[str, str]]:
     outcomes = ", ".join(f"{count:,} {name}" for name, count in list(run.pages.items())[1:])
     rows = [("Pages", f"{run.pages['listed']:,} listed: {outcomes}")]
-    if run.capped:
-        note = f"sampled down to {run.max_pages:,} pages; the rest are pending (ingest.max_pages)"
-        rows.append(("Input", note))
+    for cap in run.caps:
+        size = f" to {run.max_pages:,} pages" if cap == "max_pages" else ""
+        rows.append(("Input", f"sampled down{size}; the rest are pending (ingest.{cap})"))
+    if run.flagged:
+        rows.append(("Flagged", ", ".join(f"{n:,} {flag}" for flag, n in run.flagged.items())))
     rows.append(("Expert calls", f"{run.expert_calls:,}"))
     if run.made:
         rows.append(("Made", ", ".join(f"{made.kept:,} {name}" for name, made in run.made.items())))

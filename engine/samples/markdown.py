@@ -47,7 +47,7 @@ def _parts(page: Page) -> Iterator[tuple[str, tuple[Block, ...], Outline]]:
     if page.complete:
         yield "page", page.blocks, ()
     for block in page.blocks:
-        if block.kind in _COMPONENTS:
+        if block.kind in _COMPONENTS and block.outline:
             yield "component", (block,), block.outline
 
 
@@ -79,5 +79,8 @@ def _sample(
         target=target,
         supervised_tokens=count(png, PROMPT, target),
         features=describe(blocks, look, seen),
+        collection=page.collection,
+        licence=page.licence,
+        capture=page.capture,
     )
     return sample, png

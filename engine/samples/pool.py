@@ -23,7 +23,7 @@ def write_pool(store: Store, refs: Sequence[Ref]) -> str:
 def read_pool(store: Store, pool: str) -> pl.DataFrame:
     """One row for each sample, without its pixels or its target."""
     refs = read_records(store, Ref, f"pools/{pool}.parquet")
-    return scan(store, Sample, refs, *_NARROW).with_columns(
+    return pl.DataFrame(scan(store, Sample, refs, *_NARROW)).with_columns(
         shard=pl.Series([ref.shard for ref in refs], dtype=pl.String),
         key=pl.Series([ref.key for ref in refs], dtype=pl.String),
     )

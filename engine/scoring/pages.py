@@ -3,15 +3,7 @@
 from dataclasses import dataclass, fields
 
 from pagemill.engine.document import Block
-
-
-@dataclass(frozen=True)
-class Element:
-    """One annotation, as OmniDocBench spells it."""
-
-    category: str
-    content: str  # text, LaTeX with its delimiters, or HTML
-    order: int | None
+from pagemill.engine.formats.omnidocbench import Element
 
 
 @dataclass(frozen=True)

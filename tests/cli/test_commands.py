@@ -12,7 +12,8 @@ from pagemill.cli import main
     [
         (["run", "local", "--input", "nowhere"], "no file or folder at nowhere"),
         (["run", "bad.toml"], "unknown key synth.pagse; did you mean pages?"),
-        (["run", "local", "--store", "s3://bucket/key"], "must be a local folder"),
+        (["ingest", "*.pdf", "--out", "pages"], "*.pdf"),
+        (["estimate", "local"], "names no files"),
         (["status"], "no store at pagemill-store"),
     ],
 )
@@ -35,7 +36,7 @@ def test_doctor_names_what_is_missing_and_how_to_get_it(monkeypatch, capsys):
     assert "apt install tesseract-ocr" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("command", ["run", "status", "score", "doctor"])
+@pytest.mark.parametrize("command", ["run", "estimate", "status", "ingest", "score", "doctor"])
 def test_help_has_an_example_and_loads_no_heavy_library(command):
     script = (
         "import atexit, sys; from pagemill.cli import main\n"

@@ -1,7 +1,7 @@
 import pytest
 
 from pagemill.engine.errors import UserError
-from pagemill.engine.recipe import load_recipe
+from pagemill.engine.recipe_files import load_recipe
 from pagemill.flows import RECIPES
 
 

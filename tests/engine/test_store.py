@@ -8,7 +8,15 @@ from pagemill.engine import schemas
 from pagemill.engine.document import Block, Cell, File, Page, Reject
 from pagemill.engine.errors import UserError
 from pagemill.engine.identity import split_of
-from pagemill.engine.shards import Outcome, commit, finished, load, load_images, scan, stage_folder
+from pagemill.engine.shards import (
+    Outcome,
+    column,
+    commit,
+    finished,
+    load,
+    load_images,
+    stage_folder,
+)
 from pagemill.engine.store import open_store, prepare_store
 
 FOLDER = stage_folder("test", 1, {})
@@ -69,7 +77,7 @@ def test_records_and_images_come_in_the_order_asked_across_shards(store, monkeyp
     refs = [done[name].refs[0] for name in "gaeaf"]
     assert [file.id for file in load(store, File, refs)] == list("gaeaf")
     assert load_images(store, refs) == [name.encode() * 10 for name in "gaeaf"]
-    assert scan(store, File, refs, "content")["content"][2] == "content e"
+    assert column(store, File, refs, "content")[2] == "content e"
     assert pq.read_metadata(store.path(f"{refs[1].shard}/images.parquet")).num_row_groups == 3
 
 

@@ -6,7 +6,7 @@ from pagemill.engine.document import Page, Reading
 from pagemill.engine.formats.markdown import write_markdown
 from pagemill.engine.images import decode, encode_png
 from pagemill.engine.ingest.decode import read_page
-from pagemill.engine.recipe import load_recipe
+from pagemill.engine.recipe_files import load_recipe
 from pagemill.engine.synth.examples import write_examples
 from pagemill.flows import RECIPES
 from pagemill.models.experts import open_expert

@@ -9,7 +9,8 @@ import pytest
 from pagemill.engine.document import File, Reject
 from pagemill.engine.errors import Outage
 from pagemill.engine.shards import Outcome, load
-from pagemill.tasks.cluster import Workers, local_ray
+from pagemill.tasks.cluster import RAY, local_ray
+from pagemill.tasks.jobs import Workers
 from pagemill.tasks.stage import Stage, run_stage
 
 
@@ -35,7 +36,7 @@ def run(store, names, settings=None, *, blame=None, down=False):
 
     workers = Workers(work, setup, most=2, job_seconds=3)
     stage = Stage("test", 1, settings, File, workers, shard_size=2, blame=blame)
-    return run_stage(store, stage, {name: name for name in names}, "test")
+    return run_stage(RAY, store, stage, {name: name for name in names}, "test")
 
 
 def test_workers_stay_warm_and_only_new_items_or_settings_cost_work(store):

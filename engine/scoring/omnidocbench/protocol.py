@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from rapidfuzz.distance import Levenshtein
 
+from pagemill.engine.formats.omnidocbench import Element
 from pagemill.engine.metrics.cdm import cdm_batch
 from pagemill.engine.metrics.ned import ned
 from pagemill.engine.metrics.teds import normalise_omnidocbench_table, teds
@@ -24,7 +25,7 @@ from pagemill.engine.scoring.omnidocbench.items import (
 from pagemill.engine.scoring.omnidocbench.quick import quick_match
 from pagemill.engine.scoring.omnidocbench.repair import compare_as_text, search_nearby
 from pagemill.engine.scoring.omnidocbench.rows import pred_rows, truth_rows
-from pagemill.engine.scoring.pages import Element, PageScore
+from pagemill.engine.scoring.pages import PageScore
 
 Placed = tuple[tuple[float, ...], int | None]
 """The orders of a sample's truths, and the offset of its prediction."""

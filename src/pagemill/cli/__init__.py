@@ -7,11 +7,11 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from pagemill.cli import doctor, run, score, status
+from pagemill.cli import doctor, estimate, ingest, run, score, status
 from pagemill.cli.result import Result
 from pagemill.engine.errors import Outage, UserError
 
-_COMMANDS = (run, status, score, doctor)
+_COMMANDS = (run, estimate, status, ingest, score, doctor)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -15,7 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(options: Namespace) -> Result:
-    from pagemill.engine.recipe import load_recipe
+    from pagemill.engine.recipe_files import load_recipe
     from pagemill.flows.preflight import check_models, check_tools, fetch_models
 
     recipe = load_recipe(options.recipe, RECIPES)

@@ -1,12 +1,12 @@
 """Score a parser's Markdown files against the truth."""
 
 import json
-import os
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pagemill.cli.options import add_workers
 from pagemill.cli.result import Result
 from pagemill.engine.errors import UserError
 
@@ -28,7 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     out = "write pages.jsonl and report.html, with the worst pages, here"
     parser.add_argument("--out", type=Path, metavar="DIR", help=out)
-    parser.add_argument("--workers", type=int, default=os.cpu_count(), metavar="N", help="at most")
+    add_workers(parser)
 
 
 def execute(options: Namespace) -> Result:

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rapidfuzz.distance import Levenshtein
 
+from pagemill.engine.formats.omnidocbench import Element
 from pagemill.engine.scoring.omnidocbench import protocol
 from pagemill.engine.scoring.omnidocbench.distances import occurs_in
 from pagemill.engine.scoring.omnidocbench.extract import extract
@@ -15,7 +16,7 @@ from pagemill.engine.scoring.omnidocbench.normalise import formula_key, text_key
 from pagemill.engine.scoring.omnidocbench.protocol import score_page
 from pagemill.engine.scoring.omnidocbench.rows import pred_rows
 from pagemill.engine.scoring.omnidocbench.spans import MATHS, enclosed
-from pagemill.engine.scoring.pages import Element, PageScore
+from pagemill.engine.scoring.pages import PageScore
 from pagemill.engine.scoring.truth import read_truth
 
 MILL = "The mill stands where the river narrows, and has ground wheat for three centuries."

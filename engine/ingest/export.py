@@ -1,0 +1,96 @@
+"""Writes pages and rejects as a page folder."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from pathlib import Path, PurePath
+
+from pagemill.engine.document import Page, Reject
+from pagemill.engine.errors import UserError
+from pagemill.engine.formats.markdown import block_markdown
+from pagemill.engine.formats.page_folder import METADATA, REJECTS, read_rows
+from pagemill.engine.identity import digest
+from pagemill.engine.ingest.pages import Leaf
+
+_RECEIPT = ".pagemill"  # the digest of the metadata as it was written
+_LONGEST_NAME = 180  # bytes
+
+
+def replaceable(folder: Path) -> list[Path]:
+    """The files of an earlier output. Anything that somebody added or edited stops the command."""
+    if folder.is_file():
+        raise UserError(f"{folder} is a file; name a folder for --out")
+    present = sorted(folder.glob("[!.]*"))
+    receipt = folder / _RECEIPT
+    if present and receipt.exists() and receipt.read_text() == _receipt(folder):
+        ours = {METADATA, REJECTS, *(row.file_name for row in read_rows(folder / METADATA))}
+        if all(path.name in ours for path in present):
+            return present
+    if present:
+        raise UserError(f"{folder} holds files that would be lost; name a new folder for --out")
+    return []
+
+
+def page_names(leaves: Sequence[Leaf]) -> list[str]:
+    """After the file, so that people and other tools can name their predictions."""
+
+    def name(leaf: Leaf) -> str:
+        document = leaf.document
+        stem = (document.label and document.label.name) or PurePath(document.listed.source).stem
+        safe = "".join(c if c.isprintable() and c not in "/\\" else "_" for c in stem).lstrip(".")
+        short = safe.encode()[:_LONGEST_NAME].decode(errors="ignore") or "page"
+        return f"{short}_p{leaf.number:04}" if document.file.pages > 1 else short
+
+    names = [name(leaf) for leaf in leaves]
+    uses = Counter(each.casefold() for each in names)
+    return [
+        f"{each}-{digest(leaf.document.listed.source)[:10]}" if uses[each.casefold()] > 1 else each
+        for each, leaf in zip(names, leaves, strict=True)
+    ]
+
+
+def page_row(name: str, page: Page, markdown: str | None, turned: int) -> dict[str, object]:
+    return {
+        "file_name": f"{name}.png",
+        "id": name,
+        "source": page.source,
+        "page": page.number,
+        "markdown": markdown,
+        "blocks": [
+            {"id": b.id, "kind": b.kind, "markdown": block_markdown(b), "outline": b.outline}
+            for b in page.blocks
+        ],
+        "family": page.family,
+        "capture": page.capture,
+        "licence": page.licence,
+        "turned": turned,
+        "flags": page.flags,
+        "text_layer": page.text,
+    }
+
+
+def write_folder(
+    draft: Path, pages: Iterable[tuple[dict[str, object], bytes]], rejects: Iterable[Reject]
+) -> None:
+    with (draft / METADATA).open("w", encoding="utf-8") as metadata:
+        for row, image in pages:
+            (draft / str(row["file_name"])).write_bytes(image)
+            metadata.write(_line(row))
+    (draft / REJECTS).write_text("".join(_line(asdict(each)) for each in rejects), encoding="utf-8")
+    (draft / _RECEIPT).write_text(_receipt(draft))
+
+
+def _line(row: dict[str, object]) -> str:
+    text = json.dumps(row, ensure_ascii=False)
+    for separator in "\x85\u2028\u2029":  # which many readers take for the end of a line
+        text = text.replace(separator, f"\\u{ord(separator):04x}")
+    return text + "\n"
+
+
+def _receipt(folder: Path) -> str:
+    if not (folder / METADATA).exists():
+        return ""
+    with (folder / METADATA).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

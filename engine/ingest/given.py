@@ -1,0 +1,77 @@
+"""Reads one page's given label into blocks on the drawn image."""
+
+import re
+from dataclasses import replace
+
+from pagemill.engine.document import PICTURES, Block, Outline
+from pagemill.engine.errors import Rejected, UserError
+from pagemill.engine.formats.markdown import parse_markdown, write_markdown
+from pagemill.engine.geometry import bounds
+from pagemill.engine.ingest.drawn import LONGEST_SIDE
+from pagemill.engine.ingest.labels import Label
+from pagemill.engine.metrics.text import printed
+from pagemill.engine.textfiles import read_text
+
+_FRONT_MATTER = re.compile(r"\A---\n(?:[\w-]+:.*\n)+---\n")  # as in olmOCR's training data
+_ENOUGH_TEXT = 200
+_LEAST_IN_COMMON = 0.2
+
+
+def given_markdown(label: Label, number: int, pages: int) -> str:
+    try:
+        whole = read_text(label.path) if label.path else label.markdown or ""
+    except (UserError, OSError) as error:
+        raise Rejected("bad_label", str(error)) from None
+    texts = _FRONT_MATTER.sub("", whole).rstrip("\n").removesuffix("\f").split("\f")
+    if len(texts) != pages:
+        raise Rejected(
+            "bad_label",
+            f"{label.source} labels {len(texts)} of {pages} pages; part them with form feeds, "
+            "or set labels = false",
+        )
+    return texts[number - 1].strip()
+
+
+def given_blocks(label: Label, markdown: str, width: int, height: int) -> tuple[Block, ...]:
+    blocks: list[Block] = []
+    for kind, text, outline in label.parts or [(None, markdown, ())]:
+        try:
+            parsed = [Block("", kind)] if kind in PICTURES and kind else parse_markdown(text)
+        except ValueError as error:
+            raise Rejected("bad_label", f"{label.source}: {error}") from None
+        # An outline around several blocks is no one block's, and its crop would show the others.
+        placed = _scaled(outline, label, width, height) if len(parsed) == 1 else ()
+        for block in parsed:
+            keeps_kind = block.kind != "text" or kind in (None, "table", "formula", "code")
+            own = block.kind if keeps_kind or not kind else kind
+            blocks.append(replace(block, id=f"b{len(blocks)}", kind=own, outline=placed))
+    if not write_markdown(blocks):
+        raise Rejected("bad_label", f"{label.source} has no text for this page")
+    return tuple(blocks)
+
+
+def check_against_layer(label: Label, blocks: tuple[Block, ...], text_layer: str) -> None:
+    """Notes about a PDF are often named after it, and must not become its label."""
+    layer = printed([Block("", "text", text_layer)]).casefold()
+    if label.path and len(layer) >= _ENOUGH_TEXT:
+        text = printed(blocks).casefold()
+        runs = {text[start : start + 5] for start in range(len(text))}
+        found = sum(layer[start : start + 5] in runs for start in range(len(layer)))
+        if found < _LEAST_IN_COMMON * len(layer):
+            detail = f"{label.source} is not this page's text; move it, or set labels = false"
+            raise Rejected("bad_label", detail)
+
+
+def _scaled(outline: Outline, label: Label, width: int, height: int) -> Outline:
+    """No outline at all, rather than one that may be in the wrong place."""
+    if label.size is None and max(width, height) >= LONGEST_SIDE:
+        return ()  # the image may have been scaled down
+    drawn_width, drawn_height = label.size or (width, height)
+    across, down = width / drawn_width, height / drawn_height
+    if len(outline) < 3 or abs(across / down - 1) > 0.02:
+        return ()
+    points = tuple((x * across, y * down) for x, y in outline)
+    box, slack = bounds(points), 0.02 * max(width, height)
+    inside = min(box) >= -slack and box.right <= width + slack and box.bottom <= height + slack
+    clipped = tuple((min(max(x, 0.0), width), min(max(y, 0.0), height)) for x, y in points)
+    return clipped if inside and bounds(clipped).area else ()

@@ -1,0 +1,179 @@
+"""Finds the labels that users bring, and the file that each belongs to."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pagemill.engine.document import Kind, Outline, Reject
+from pagemill.engine.errors import UserError
+from pagemill.engine.formats.omnidocbench import Annotated, read_annotations
+from pagemill.engine.formats.page_folder import METADATA, REJECTS, read_rows
+from pagemill.engine.ingest.listing import Listed, list_files
+
+Part = tuple[Kind | None, str, Outline]
+"""Some Markdown, with the kind and the place that its author gave it."""
+
+_KINDS: dict[str, Kind] = {
+    "header": "header",
+    "footer": "footer",
+    "abandon": "footer",
+    "page_number": "page_number",
+    "figure": "figure",
+}
+_PAGE_SUFFIXES = {".pdf", ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".heic", ".bmp", ""}
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    """What is known of one file from beside it. Markdown files are read only when needed."""
+
+    source: str  # of the file that says so
+    path: Path | None = None
+    markdown: str | None = None
+    parts: tuple[Part, ...] = ()
+    size: tuple[float, float] | None = None  # of the image that the outlines were drawn on
+    complete: bool = True
+    name: str | None = None
+    kin: str | None = None  # files with the same kin are one document
+    capture: str | None = None
+    licence: str | None = None
+
+    @property
+    def has_text(self) -> bool:
+        return self.path is not None or self.markdown is not None
+
+    @property
+    def has_outlines(self) -> bool:
+        return any(outline for _, _, outline in self.parts)
+
+
+@dataclass
+class Labels:
+    files: dict[Path, Listed]  # all but the label files, with any image that only they name
+    of: dict[Path, Label] = field(default_factory=dict)
+    rejects: list[Reject] = field(default_factory=list)
+
+
+def find_labels(listing: Sequence[Listed]) -> Labels:
+    found = Labels({each.path: each for each in listing})
+    by_stem: dict[str, list[Path]] = defaultdict(list)
+    for each in listing:
+        if each.path.suffix.lower() not in (".md", ".json", ".jsonl", ".txt"):
+            by_stem[each.path.stem].append(each.path)
+    beside: dict[tuple[Path, str], list[Path]] = defaultdict(list)
+    for path in (path for paths in by_stem.values() for path in paths):
+        beside[path.parent, path.name].append(path)
+        if path.suffix and path.suffix.lower() in _PAGE_SUFFIXES:
+            beside[path.parent, path.stem].append(path)
+
+    for each in listing:
+        if each.path.name == METADATA:
+            claims = _page_folder(each)
+            found.files.pop(each.path.with_name(REJECTS), None)
+        elif _is_omnidocbench(each.path):
+            claims = _omnidocbench(each, by_stem)
+        elif each.path.suffix.lower() == ".md" and (each.path.parent, each.path.stem) in beside:
+            owners = beside[each.path.parent, each.path.stem]
+            claims = iter([(each.path.stem, owners, Label(each.source, each.path))])
+        else:
+            continue
+        del found.files[each.path]
+        try:
+            for name, owners, label in claims:
+                _attach(found, name, owners, label)
+        except OSError as error:
+            raise UserError(f"cannot read {each.source} ({error.strerror}); mend it") from None
+    return found
+
+
+def _attach(found: Labels, name: str, owners: list[Path], label: Label) -> None:
+    if len(owners) != 1:
+        detail = f"{name} could be any of {len(owners)} files" if owners else f"no file {name}"
+        found.rejects.append(Reject(label.source, None, "bad_label", detail))
+        return
+    (path,) = owners
+    if (first := found.of.get(path)) and first.has_text and label.has_text:
+        raise UserError(f"{path} has a label in {first.source} and in {label.source}; remove one")
+    if not first or label.has_text:
+        found.of[path] = label
+    if path not in found.files:
+        (found.files[path],) = list_files([path])
+
+
+def _inside(folder: Path, name: str) -> list[Path]:
+    """A label file may name only what lies under its own folder."""
+    relative = Path(name.replace("\\", "/"))
+    outside = relative.is_absolute() or ".." in relative.parts
+    return [] if outside or not (folder / relative).is_file() else [folder / relative]
+
+
+def _page_folder(listed: Listed) -> Iterator[tuple[str, list[Path], Label]]:
+    for row in read_rows(listed.path):
+        document = row.family or row.source or getattr(row, "parent", None) or row.name
+        label = Label(
+            listed.source,
+            markdown=row.markdown,
+            parts=tuple((b.kind, b.markdown, b.outline or ()) for b in row.faithful_blocks),
+            name=row.name,
+            kin=row.family or f"{listed.source}: {document}",
+            capture=row.capture,
+            licence=row.licence,
+        )
+        yield row.file_name, _inside(listed.path.parent, row.file_name), label
+
+
+def _is_omnidocbench(path: Path) -> bool:
+    if path.suffix.lower() != ".json" or not path.is_file():
+        return False
+    try:
+        with path.open("rb") as file:
+            head = file.read(1 << 16).replace(b"\0", b"")  # so that UTF-16 gets its own message
+    except OSError:
+        return False
+    return b'"layout_dets"' in head
+
+
+def _omnidocbench(
+    listed: Listed, by_stem: dict[str, list[Path]]
+) -> Iterator[tuple[str, list[Path], Label]]:
+    folder = listed.path.parent
+    nearby: dict[str, list[Path]] = defaultdict(list)
+    for path in [*folder.glob("*"), *folder.glob("*/*")]:
+        if path.suffix and path.suffix.lower() in _PAGE_SUFFIXES:
+            nearby[path.stem].append(path)
+    for page in read_annotations(listed.path):
+        # By its stem too, since a set of PDFs is annotated on images that may not be kept.
+        alike = by_stem.get(page.id) or nearby.get(page.id, [])
+        named = [path for path in alike if path.name == page.image.name]
+        owners = _inside(folder, page.page_info.image_path) or named or alike
+        yield page.image.name, owners, _annotated(listed, page)
+
+
+def _annotated(listed: Listed, page: Annotated) -> Label:
+    elements = sorted(
+        page.elements + page.ignored,
+        key=lambda each: (each.category != "header", each.order is None, each.order),
+    )
+    width, height = page.page_info.width, page.page_info.height
+    # Without a size, nothing shows that the boxes were drawn on this image.
+    size = (width, height) if width and height else None
+    parts = tuple(
+        (_kind(each.category), each.markdown, each.outline if size else ())
+        for each in elements
+        if each.markdown or each.category == "figure"
+    )
+    return Label(
+        listed.source,
+        markdown="\n\n".join(text for kind, text, _ in parts if kind != "figure"),
+        parts=parts,
+        size=size,
+        complete=all(each.markdown or each.category in _KINDS for each in elements),
+        name=page.id,
+    )
+
+
+def _kind(category: str) -> Kind | None:
+    if category.endswith("_caption"):
+        return "caption"
+    return "footnote" if category.endswith("_footnote") else _KINDS.get(category)

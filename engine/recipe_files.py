@@ -1,0 +1,100 @@
+"""Reads a recipe from TOML, and words its mistakes for people."""
+
+import tomllib
+from collections.abc import Mapping
+from difflib import get_close_matches
+from os.path import expanduser
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import ValidationError
+
+from pagemill.engine.errors import UserError
+from pagemill.engine.recipe import Recipe
+from pagemill.engine.textfiles import read_text
+
+_EXTEND = ', or start the file with extends = "local"'
+
+
+def load_recipe(name: str, shipped: Mapping[str, Path]) -> Recipe:
+    """Reads a shipped recipe by name, or a TOML file, over the shipped recipe that it `extends`."""
+    path = shipped.get(name) or Path(expanduser(name))
+    names = ", ".join(shipped)
+    if not path.is_file():
+        raise UserError(f"no recipe {name}; give a TOML file or a shipped name ({names})")
+    table = _read_toml(path)
+    if (base := table.pop("extends", None)) is not None:
+        if str(base) not in shipped:
+            raise UserError(f"{name}: extends {base!r}, which is not a shipped recipe ({names})")
+        table = _merge(_read_toml(shipped[base]), table)
+    _anchor_paths(table, path.absolute().parent)
+    try:
+        return Recipe.model_validate(table)
+    except ValidationError as error:
+        raise UserError(f"{name}: {_explain(error)}") from None
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(f"{path} is not valid TOML: {error}; mend that line") from None
+
+
+def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    merged = base | changes
+    for key in base.keys() & changes.keys():
+        if isinstance(base[key], dict) and isinstance(changes[key], dict):
+            merged[key] = _merge(base[key], changes[key])
+    return merged
+
+
+def _anchor_paths(table: dict[str, Any], folder: Path) -> None:
+    """Paths in a recipe file are relative to that file, wherever the command is run."""
+
+    def anchor(value: object) -> object:
+        if isinstance(value, str) and "://" in value:
+            raise UserError(f"{value} is a URL; give a local path")
+        return str(folder / expanduser(value)) if isinstance(value, str) else value
+
+    def members(name: str) -> list[Any]:
+        return list(table[name].values()) if isinstance(table.get(name), dict) else []
+
+    lists = [(table, "inputs"), (table.get("ingest"), "exclude")]
+    for owner, key in lists + [(source, "paths") for source in members("sources")]:
+        if isinstance(owner, dict) and isinstance(owner.get(key), list):
+            owner[key] = [anchor(value) for value in owner[key]]
+    if "store" in table:
+        table["store"] = anchor(table["store"])
+    for owner in [table.get("student"), *members("experts")]:
+        if isinstance(owner, dict) and str(owner.get("model")).startswith((".", "~")):
+            owner["model"] = anchor(owner["model"])
+
+
+def _explain(error: ValidationError) -> str:
+    # A misspelt key is also a missing one, and the misspelling is the cause.
+    first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+    place = ".".join(map(str, first["loc"]))
+    match first["type"]:
+        case "extra_forbidden":
+            keys = _keys_beside(first["loc"])
+            close = get_close_matches(str(first["loc"][-1]), keys, n=1)
+            fix = f"did you mean {close[0]}?" if close else f"the keys there are {', '.join(keys)}"
+            return f"unknown key {place}; {fix}"
+        case _ if first["loc"][:2] == ("ingest", "passwords"):
+            return 'ingest.passwords must be a list of quoted strings, such as ["1234"]'
+        case "missing":
+            return f"{place} is missing; add it" + _EXTEND * (len(first["loc"]) == 1)
+        case "tuple_type":
+            return f"{place} must be a list; put it in [brackets]"
+        case "value_error":
+            return ": ".join(filter(None, [place, str(first["ctx"]["error"])]))
+        case _:
+            return f"{place} = {first['input']!r}: {first['msg'].replace('Input', 'it')}"
+
+
+def _keys_beside(place: tuple[int | str, ...]) -> list[str]:
+    owner: Any = Recipe
+    for key in place[:-1]:
+        owner = get_args(owner)[1] if get_args(owner) else owner.model_fields[key].annotation
+    return list(owner.model_fields)

@@ -1,0 +1,42 @@
+"""Turn PDFs, images and archives into a folder of page images."""
+
+from argparse import ArgumentParser, Namespace
+
+from pagemill.cli.options import add_workers, positive, user_path
+from pagemill.cli.result import Result
+from pagemill.engine.errors import UserError
+
+EXAMPLE = "pagemill ingest ./scans 'reports/**/*.pdf' --out ./pages"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    inputs = "files, folders, archives or globs"
+    parser.add_argument("paths", nargs="+", type=user_path, metavar="PATH", help=inputs)
+    parser.add_argument("--out", type=user_path, required=True, metavar="DIR")
+    keep = "no filter for blank, tiny or duplicate pages, and no turning by content"
+    parser.add_argument("--keep-all", action="store_true", help=keep)
+    parser.add_argument("--dpi", type=positive, default=150, help="for PDFs (default: %(default)s)")
+    parser.add_argument("--password", action="append", default=[], help="to try on locked PDFs")
+    parser.add_argument("--no-labels", action="store_true", help="do not read labels beside files")
+    add_workers(parser)
+
+
+def execute(options: Namespace) -> Result:
+    from pagemill.engine.ingest.listing import check_inputs
+    from pagemill.engine.recipe import Ingest, Source
+    from pagemill.tasks.export import ingest_to_folder
+
+    check_inputs(options.paths)
+    if not 50 <= options.dpi <= 600:
+        raise UserError(f"--dpi is {options.dpi}; give 50 to 600")
+    pages, rejects = ingest_to_folder(
+        Source(paths=options.paths, labels=not options.no_labels),
+        out := options.out.absolute(),
+        Ingest(dpi=options.dpi, passwords=options.password),
+        keep_all=options.keep_all,
+        workers=options.workers,
+    )
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in rejects.most_common())
+    text = f"{pages:,} pages in {out}" + (f"\nRejected: {reasons} (rejects.jsonl)" * bool(rejects))
+    summary = {"pages": pages, "rejected": rejects.total(), "reasons": rejects, "out": str(out)}
+    return Result(summary, text)

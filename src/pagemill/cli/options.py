@@ -1,0 +1,54 @@
+"""Options that several commands share."""
+
+import os
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pagemill.flows import RECIPES
+
+if TYPE_CHECKING:
+    from pagemill.engine.recipe import Recipe
+
+
+def user_path(text: str) -> Path:
+    if "://" in text:
+        raise ArgumentTypeError(f"{text} is a URL; give a local path")
+    return Path(os.path.expanduser(text))
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise ArgumentTypeError(f"{text} is not a whole number above 0")
+    return int(text)
+
+
+def add_workers(parser: ArgumentParser) -> None:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    help = "processes to use at most (default: one for each core)"
+    parser.add_argument("--workers", type=positive, default=cores, metavar="N", help=help)
+
+
+def add_recipe(parser: ArgumentParser) -> None:
+    parser.add_argument("recipe", help=f"a TOML file or a shipped name: {', '.join(RECIPES)}")
+    parser.add_argument(
+        "--input",
+        action="extend",
+        nargs="+",
+        type=user_path,
+        metavar="PATH",
+        help="files, folders, archives or globs, in place of the recipe's inputs and sources",
+    )
+
+
+def read_recipe(options: Namespace) -> "Recipe":
+    """The recipe that `add_recipe`'s options name, once its inputs are known to be there."""
+    from pagemill.engine.ingest.listing import check_inputs
+    from pagemill.engine.recipe_files import load_recipe
+
+    recipe = load_recipe(options.recipe, RECIPES)
+    if options.input:
+        recipe = recipe.model_copy(update={"inputs": tuple(options.input), "sources": {}})
+    for paths in (recipe.ingest.exclude, *(each.paths for each in recipe.all_sources.values())):
+        check_inputs(paths)
+    return recipe

@@ -1,0 +1,143 @@
+"""What a recipe would cost, from a sample of its files and without any model."""
+
+import filecmp
+import tempfile
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from itertools import accumulate
+from pathlib import Path
+from random import Random
+from statistics import fmean
+
+from pagemill.engine.ingest.labels import find_labels
+from pagemill.engine.ingest.listing import Listed
+from pagemill.engine.ingest.pages import Document, Leaf
+from pagemill.engine.recipe import TEXT_ONLY, Recipe
+from pagemill.engine.store import Store
+from pagemill.tasks.corpus import Corpus, draw_usable, list_sources, survey_documents
+from pagemill.tasks.draw import near_duplicates
+from pagemill.tasks.pool import local_pool
+
+_MOST_COMPARED = 50  # files of one size, for each sampled file
+
+
+@dataclass(frozen=True)
+class Cost:
+    pages: int
+    expert_calls: int
+    gpu_hours: float
+    cost: float
+    storage_bytes: int
+
+
+@dataclass(frozen=True)
+class Estimated:
+    files: int
+    sampled_files: int
+    sampled_pages: int
+    pages: int
+    unreadable_files: int
+    duplicates: int
+    near_duplicates: int
+    unusable: int
+    given: int
+    run: Cost  # under the recipe's caps
+    everything: Cost
+
+
+def estimate(recipe: Recipe, workers: int) -> Estimated:
+    sources, random = recipe.all_sources, Random(recipe.seed)
+    listings = list_sources(sources)
+    given: set[Path] = set()
+    for name, listing in listings.items():
+        if sources[name].labels:  # over all files, since a sample would part them from their labels
+            paired = find_labels(listing)
+            listings[name] = list(paired.files.values())
+            given |= {path for path, label in paired.of.items() if label.has_text}
+    files = [(name, each) for name, listing in listings.items() for each in listing]
+    sample = random.sample(files, min(len(files), recipe.estimate.sample_files))
+    scale = len(files) / max(1, len(sample))
+
+    with tempfile.TemporaryDirectory(prefix="pagemill-estimate-") as scratch:
+        store = Store(Path(scratch))
+        corpus = Corpus(local_pool(workers), store, recipe.ingest, sources, "measure")
+        chosen = {name: [each for owner, each in sample if owner == name] for name in sources}
+        documents = survey_documents(corpus, chosen)
+        unreadable = len(corpus.fates)
+        distinct = list({each.file.content: each for each in documents}.values())
+        leaves = _some_pages(distinct, recipe.estimate.sample_pages, random)
+        drawings = draw_usable(corpus, leaves)
+        sheets = {each.ref.id: each.ref for each in drawings}
+        twins = near_duplicates(corpus.runner, store, sheets.values(), lambda a, b: True)
+        stored = sum(store.path(name).stat().st_size for name in store.names("work/draw/*/*/*"))
+
+    copies = _copies([each for _, each in files], random)
+    weights = [(each, scale / copies(each.top)) for each in documents]
+
+    def total(pages: Callable[[Document], int]) -> float:
+        return sum(weight * pages(document) for document, weight in weights)
+
+    def is_given(document: Document) -> bool:
+        return document.top in given or Leaf(document, 1).is_given
+
+    listed = scale * sum(each.file.pages for each in documents)
+    unique, drawn = total(lambda each: each.file.pages), max(1, len(leaves))
+    usable, most = len(sheets) / drawn, recipe.ingest.max_pages_per_document
+    labelled = usable * total(lambda each: each.file.pages * is_given(each))
+    allowed = usable * total(lambda each: min(most, each.file.pages) * (not is_given(each)))
+    selected = min(allowed, recipe.ingest.max_pages)
+    if (calls := recipe.ingest.max_expert_calls) is not None:
+        selected = min(selected, calls // len(recipe.experts))
+    candidates = min(allowed, recipe.ingest.max_pages * recipe.ingest.candidates_per_page)
+    page_bytes = stored / max(1, len(drawings))
+    return Estimated(
+        files=len(files),
+        sampled_files=len(sample),
+        sampled_pages=len(leaves),
+        pages=round(listed),
+        unreadable_files=round(scale * unreadable),
+        duplicates=round(listed - unique + unique * (len(drawings) - len(sheets)) / drawn),
+        near_duplicates=round(unique * len({b for _, b in twins}) / drawn),
+        unusable=round(unique * (len(leaves) - len(drawings)) / drawn),
+        given=round(labelled),
+        run=_cost(
+            recipe, selected, candidates + min(labelled, recipe.ingest.max_pages), page_bytes
+        ),
+        everything=_cost(recipe, usable * unique - labelled, usable * unique, page_bytes),
+    )
+
+
+def _some_pages(documents: Sequence[Document], count: int, random: Random) -> list[Leaf]:
+    """Every page is as likely as any other."""
+    ends = list(accumulate((each.file.pages for each in documents), initial=0))
+    places = random.sample(range(ends[-1]), min(count, ends[-1]))
+    owners = [bisect_right(ends, place) - 1 for place in places]
+    return [Leaf(documents[n], p - ends[n] + 1) for n, p in zip(owners, places, strict=True)]
+
+
+def _copies(files: Sequence[Listed], random: Random) -> Callable[[Path], float]:
+    """How many listed files have a file's bytes. Within the sample alone, few would meet."""
+    by_size: dict[int, list[Path]] = defaultdict(list)
+    for each in files:
+        with suppress(OSError):
+            by_size[each.path.stat().st_size].append(each.path)
+
+    @cache
+    def copies(path: Path) -> float:
+        others = [each for each in by_size[path.stat().st_size] if each != path]
+        some = random.sample(others, min(len(others), _MOST_COMPARED))
+        return 1 + len(others) * fmean([filecmp.cmp(path, each, False) for each in some] or [0])
+
+    return copies
+
+
+def _cost(recipe: Recipe, annotated: float, stored: float, page_bytes: float) -> Cost:
+    pages, assumed = round(annotated), recipe.estimate
+    on_gpu = sum(expert.adapter not in TEXT_ONLY for expert in recipe.experts.values())
+    hours = pages * on_gpu / assumed.pages_per_gpu_second / 3600
+    calls = pages * len(recipe.experts)
+    return Cost(pages, calls, hours, hours * assumed.gpu_hour_price, round(stored * page_bytes))

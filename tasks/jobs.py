@@ -1,0 +1,51 @@
+"""Work for warm worker processes, whoever starts them: Ray, or a plain pool."""
+
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from pagemill.tasks.progress import Progress
+
+Job = TypeVar("Job")
+Setup = Callable[[], AbstractContextManager[Any]]
+
+CRASH_ADVICE = "free some memory and run again"
+
+
+@dataclass(frozen=True)
+class Workers(Generic[Job]):
+    work: Callable[[Any, Job], Any]  # is given what `setup` yielded
+    setup: Setup = nullcontext
+    model: bool = False  # one worker for each GPU, or else one with every core
+    most: int | None = None
+    job_seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class Crash:
+    """The result of a job whose worker died or hung."""
+
+    cause: str
+
+
+@dataclass(frozen=True)
+class Runner:
+    count: Callable[[Workers[Any]], int]  # of the workers that it would start
+    # Yields each job with its result, or with a `Crash`. The caller may change the jobs meanwhile.
+    run_jobs: Callable[[Workers[Any], deque[Any], Progress], Iterator[tuple[Any, Any]]]
+
+
+def exit_with_parent() -> None:
+    """Or a worker outlives a killed run, and may still commit."""
+
+    def watch(parent: int) -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, args=(os.getppid(),), daemon=True).start()
