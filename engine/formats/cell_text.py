@@ -20,7 +20,7 @@ CELL_MATHS = re.compile(
 
 _TAG = re.compile(rf"<(/?)([a-zA-Z][\w:-]*+){TAG_REST}")
 _ATTRIBUTE = re.compile(r"""([^\s=/>]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s>]*+)))?""")
-_BREAKS = {"br", "hr", "p", "div", "li", "table", "caption", "tr", "td", "th"}
+_BREAK = re.compile(rf"</?(?:br|hr|p|div|li|caption){TAG_REST}", re.IGNORECASE)
 _OPENS_MATHS = {"sup": "^{", "sub": "_{", "math": "", "eq": ""}
 _JOINED_SCRIPTS = re.compile(r"\}\$\$(?=[\^_]\{)")
 
@@ -30,21 +30,22 @@ def tag_attributes(rest: str) -> dict[str, str]:
 
 
 def read_html_cell(html: str) -> str:
-    text = _without_tags(html) if "<" in html else unescape(html)
+    text = _without_tags(html) if "<" in html or "&" in html else html
     if "\\(" in text:
         text = CELL_MATHS.sub(lambda maths: f"${maths[4].strip()}$" if maths[4] else maths[0], text)
     return " ".join(text.split())
 
 
 def _without_tags(html: str) -> str:
+    html = _BREAK.sub(" ", html)
+    if "<" not in html:
+        return unescape(html)
     first, *parts = _TAG.split(html)
     pieces = [unescape(first)]
     stack: list[tuple[str, int, str]] = []  # open maths: tag name, first piece, stated LaTeX
     for closing, name, rest, text in zip(*[iter(parts)] * 4, strict=True):
         name = name.lower()
-        if name in _BREAKS:
-            pieces.append(" ")
-        elif closing and stack and stack[-1][0] == name:
+        if closing and stack and stack[-1][0] == name:
             _close_maths(pieces, *stack.pop())
         # Nothing printed has scripts this deep, and each level copies the text within it.
         elif not closing and name in _OPENS_MATHS and len(stack) < 8:

@@ -1,19 +1,16 @@
 """Tree-edit-distance-based similarity of tables (Zhong et al. 2020, PubTabNet)."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Literal
 
-from lxml import etree
-
 from pagemill.engine.document import Cell
-from pagemill.engine.formats.tables import NoTable, check_length, grid_rows, parse_table
+from pagemill.engine.formats.tables import NoTable, Rows, check_length, grid_rows, read_rows
+from pagemill.engine.metrics.teds_markup import markup_forest
 from pagemill.engine.metrics.teds_omnidocbench import normalise_omnidocbench_table
 from pagemill.engine.metrics.teds_strict import comparable_texts
 from pagemill.engine.metrics.tree_distance import Forest, forest_distance
 
 __all__ = ["grid_teds", "normalise_omnidocbench_table", "teds"]
-
-_PARSER = etree.HTMLParser(remove_comments=True, remove_pis=True, encoding="utf-8")
 
 
 def teds(
@@ -35,10 +32,9 @@ def teds(
     match protocol:
         case "strict":
             try:
-                grids = parse_table(truth), parse_table(pred)
+                return _strict_teds(read_rows(truth), read_rows(pred), structure_only)
             except NoTable:
                 return 0.0
-            return grid_teds(*grids, structure_only=structure_only)
         case "omnidocbench":
             truth, pred = normalise_omnidocbench_table(truth), normalise_omnidocbench_table(pred)
         case "pubtabnet":
@@ -52,74 +48,31 @@ def grid_teds(
     truth: Sequence[Cell], pred: Sequence[Cell], *, structure_only: bool = False
 ) -> float:
     """TEDS over rows, cells, spans and what the cells say, however spelt. In [0, 1]."""
-    a, b = _grid_forest(truth, structure_only), _grid_forest(pred, structure_only)
+    return _strict_teds(grid_rows(truth), grid_rows(pred), structure_only)
+
+
+def _strict_teds(truth: Rows, pred: Rows, structure_only: bool) -> float:
+    a, b = _strict_forest(truth, structure_only), _strict_forest(pred, structure_only)
     return max(0.0, 1 - forest_distance(a, b) / max(len(a.sizes), len(b.sizes), 1))
 
 
-def _grid_forest(cells: Sequence[Cell], structure_only: bool) -> Forest:
-    texts: list[str] = []
-    forest = Forest([], [], [])
-    for row in grid_rows(cells):
-        texts += [cell.text for cell in row] + [""]
-        forest.labels.extend([(cell.colspan, cell.rowspan) for cell in row] + ["tr"])
-        forest.sizes.extend([1] * len(row) + [len(row) + 1])
-    forest.contents.extend([""] * len(texts) if structure_only else comparable_texts(texts))
-    return forest
+def _strict_forest(rows: Rows, structure_only: bool) -> Forest:
+    nodes: list[tuple[str, Hashable]] = []
+    sizes: list[int] = []
+    for row in rows:
+        nodes += *row, ("", "tr")
+        sizes += *[1] * len(row), len(row) + 1
+    texts = [""] * len(nodes) if structure_only else comparable_texts([text for text, _ in nodes])
+    return Forest([label for _, label in nodes], [*texts], sizes)
 
 
 def _markup_teds(truth: str, pred: str, structure_only: bool) -> float:
-    forests = Forest([], [], []), Forest([], [], [])
-    elements = 0
-    for document, forest in zip((truth, pred), forests, strict=True):
-        root = etree.fromstring(document.encode(errors="replace"), _PARSER) if document else None
-        if root is None or not (tables := _FIRST_TABLE(root)):
-            return 0.0
-        try:
-            inline = _add_children(tables[0], forest)
-        except ValueError:
-            return 0.0
-        # Tags inside cells are not nodes, yet the references count them.
-        elements = max(elements, len(forest.sizes) + inline)
-        if structure_only:
-            forest.contents[:] = [""] * len(forest.sizes)
-    return 1 - forest_distance(*forests) / elements if elements else 0.0
-
-
-_FIRST_TABLE = etree.XPath("body/table[1]")
-
-
-def _add_children(parent: etree._Element, forest: Forest) -> int:
-    """Returns how many elements lie inside the cells. lxml bounds the depth of this recursion."""
-    labels, contents, sizes = forest
-    inline = 0
-    for element in parent:
-        if element.tag != "td":
-            first = len(sizes)
-            inline += _add_children(element, forest)
-            labels.append(element.tag)
-            contents.append("")
-            sizes.append(len(sizes) - first + 1)
-            continue
-        if element.keys():
-            labels.append((int(element.get("colspan", 1)), int(element.get("rowspan", 1))))
-        else:
-            labels.append((1, 1))
-        if len(element):
-            inline += sum(1 for _ in element.iterdescendants())
-            contents.append(_tokens(element))
-        else:
-            contents.append(element.text or "")
-        sizes.append(1)
-    return inline
-
-
-def _tokens(element: etree._Element) -> list[str]:
-    """One for each character and each tag. `unk` was the PubTabNet model's unknown character."""
-    tokens = list(element.text or "")
-    for child in element:
-        tokens += f"<{child.tag}>", *_tokens(child)
-        if child.tag != "unk":
-            tokens.append(f"</{child.tag}>")
-        if child.tag != "td":
-            tokens += child.tail or ""
-    return tokens
+    try:
+        (a, a_elements), (b, b_elements) = markup_forest(truth), markup_forest(pred)
+    except ValueError:
+        return 0.0
+    if structure_only:
+        a, b = (forest._replace(contents=[""] * len(forest.sizes)) for forest in (a, b))
+    # Tags inside cells are not nodes, yet the references count them in the size.
+    size = max(a_elements, b_elements)
+    return 1 - forest_distance(a, b) / size if size else 0.0

@@ -12,26 +12,24 @@ from html import escape, unescape
 from pagemill.engine.formats.cell_text import tag_attributes
 from pagemill.engine.formats.tables import check_length
 
-# As in Python's html.parser, a tag may hold `<`, and an unfinished one takes the rest.
-_MARKUP = re.compile(
-    r"""(<(?:/?[a-zA-Z][^>=]*+(?:=\s*+(?:"[^"]*+"|'[^']*+')?+[^>=]*+)*+|!--(?s:.*?)(?:--(?=>)|\Z)"""
-    r"|[!?/][^>]*+)>?)"
+_SIGNS = "&$\\\\\u200b✓✔☑✅✗✘✕✖❌"
+_DASHES = "-‐‑‒–—―−－﹣"
+
+# Most of a table is runs of rows or cells that need no change. Each run is one token, marked by
+# the empty group. Any other token is a tag, a comment or a declaration.
+_CELL = (
+    r'td(?: colspan="\d++")?+(?: rowspan="\d++")?+(?: style="[^"<>&]*+")?+>'
+    rf"(?!\s|[{_DASHES}]<)[^<{_SIGNS}]*+(?<!\s)</td>"
 )
+_ROW = rf"tr>(?:<{_CELL})*+</tr>"
+_MARKUP = re.compile(
+    rf"(<(?:(?:{_CELL}(?:<{_CELL})*+|{_ROW}(?:<{_ROW})*+)()|(?:"
+    r"""/?[a-zA-Z][^>=]*+(?:=\s*+(?:"[^"]*+"|'[^']*+')?+[^>=]*+)*+"""
+    r"|!--(?s:.*?)(?:--(?=>)|\Z)|[!?/][^>]*+)>?))"
+)
+_INDENT = re.compile(r">[ \t\r]*+\n[ \t\r\n]*+<")
 _NAME = re.compile(r"</?([a-zA-Z][^\s/>]*)")
-_VOID = {
-    "area",
-    "base",
-    "br",
-    "col",
-    "embed",
-    "hr",
-    "img",
-    "input",
-    "link",
-    "meta",
-    "source",
-    "wbr",
-}
+_VOID = {"base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "wbr"}
 _UNWRAPPED = {"thead", "span"}
 
 _TABLE = re.compile(r"<table\b[^<>]*>", re.IGNORECASE)
@@ -40,34 +38,24 @@ _BARE_TAGS = re.compile(r"</?(?:sup|sub|span|div|p)>")
 _COLGROUP = re.compile(r"<colgroup>(?:(?!<colgroup>).)*?</colgroup>")
 
 _ENCLOSED = re.compile(r"\$\$([^<>$]*)\$\$|\$([^<>$]*)\$|\\\(([^<>$]*)\\\)|\\\[([^<>$]*)\\\]")
-_DASHES = frozenset("-‐‑‒–—―−－﹣")
+_COMMANDS = (
+    "pm± mp∓ partial∂ emptyset∅ sim~ alphaα betaβ gammaγ deltaδ epsilonε thetaθ lambdaλ muμ piπ "
+    "rhoρ sigmaσ tauτ phiφ omegaω DeltaΔ SigmaΣ OmegaΩ"
+)
 _SYMBOLS = {
     **dict.fromkeys(["✓", "✔", "☑", "✅", r"\checkmark", r"\surd"], "√"),
     **dict.fromkeys(["✗", "✘", "✕", "✖", "❌", r"\times"], "×"),
     **{"\\" + sign: sign for sign in "%#&_"},
-    r"\pm": "±",
-    r"\mp": "∓",
-    r"\partial": "∂",
-    r"\emptyset": "∅",
-    r"\sim": "~",
-    **{
-        "\\" + name: letter
-        for name, letter in zip(
-            "alpha beta gamma delta epsilon theta lambda mu pi rho sigma tau phi omega "
-            "Delta Sigma Omega".split(),
-            "αβγδεθλμπρστφωΔΣΩ",
-            strict=True,
-        )
-    },
+    **{"\\" + entry[:-1]: entry[-1] for entry in _COMMANDS.split()},
 }
 _SYMBOL = re.compile("|".join(map(re.escape, _SYMBOLS)))
-_SPECIAL = re.compile(r"[&$\\\u200b✓✔☑✅✗✘✕✖❌]")
+_SPECIAL = re.compile(f"[{_SIGNS}]")
 
 
 def normalise_omnidocbench_table(html: str) -> str:
     """A whole HTML document that holds the table; empty if there is no table."""
     check_length(html)
-    if "<table" not in html.replace(" ", ""):
+    if "<table" not in html:
         return ""
     text = unicodedata.normalize("NFKC", unescape(_rebuild(html)).replace("\n", ""))
     opening = _TABLE.search(text)
@@ -79,12 +67,17 @@ def normalise_omnidocbench_table(html: str) -> str:
 
 def _rebuild(html: str) -> str:
     """An end tag closes all that was opened since its start tag, and a stray one is dropped."""
-    first, *parts = _MARKUP.split(html)
-    pieces = [first]
+    html = _INDENT.sub("><", html) if "\n" in html else html
+    # A tag that is cut off is text, as in Python's html.parser.
+    last = html.rfind(">") + 1
+    split = _MARKUP.split(html[:last])
+    split[-1] += html[last:]
+    parts = iter(split)
+    pieces = [next(parts)]
     stack: list[tuple[str, str]] = []
-    opened = {"td": 0, "math": 0}
-    for tag, text in zip(parts[::2], parts[1::2], strict=True):
-        name, start, end = _respell(tag)
+    opened = {"td": 0, "th": 0, "math": 0}
+    for markup, plain, text in zip(parts, parts, parts, strict=True):
+        name, start, end = _respell(markup) if plain is None else ("", markup, None)
         if start is None:
             while opened.get(name):
                 inner, end = stack.pop()
@@ -100,7 +93,7 @@ def _rebuild(html: str) -> str:
                 stack.append((name, end))
                 opened[name] = opened.get(name, 0) + 1
         if text and not opened["math"]:
-            pieces.append(_cell_text(text) if opened["td"] or opened.get("th") else text)
+            pieces.append(_cell_text(text) if opened["td"] or opened["th"] else text)
     return "".join(pieces + [end for _, end in reversed(stack)])
 
 
@@ -108,7 +101,7 @@ def _rebuild(html: str) -> str:
 def _respell(tag: str) -> tuple[str, str | None, str | None]:
     """The name, and the start and end tags to write: no start for an end tag, no end if void."""
     named = _NAME.match(tag)
-    if not named or not tag.endswith(">"):
+    if not named:
         return "", "", None
     name = named[1].lower()
     if tag[1] == "/":
@@ -134,4 +127,4 @@ def _cell_text(text: str) -> str:
         if len(text) <= 128 and (maths := _ENCLOSED.fullmatch(text)):
             text = "".join(maths.groups("")).strip()
         text = escape(_SYMBOL.sub(lambda symbol: _SYMBOLS[symbol[0]], text), quote=False)
-    return "—" if text in _DASHES else text
+    return "—" if len(text) == 1 and text in _DASHES else text

@@ -9,14 +9,16 @@ from collections.abc import Sequence
 
 from pagemill.engine.formats.cell_text import CELL_MATHS
 
+
+def _plain(character: str) -> str:
+    return unicodedata.normalize("NFKC", character).replace("−", "-")
+
+
 _CHARACTERS = {
     **{chr(code): chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)},  # full-width ASCII
-    **{letter: unicodedata.normalize("NFKC", letter) for letter in "ﬀﬁﬂﬃﬄ…µ℃ϵϑϕ"},
-    **{
-        c: f"^{{{plain}}}"
-        for c, plain in zip("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁼⁽⁾ⁿⁱᵃᵇᶜᵈᵉ", "0123456789+-=()niabcde", strict=True)
-    },
-    **{c: f"_{{{plain}}}" for c, plain in zip("₀₁₂₃₄₅₆₇₈₉₊₋₌₍₎", "0123456789+-=()", strict=True)},
+    **{c: _plain(c) for c in "ﬀﬁﬂﬃﬄ…µ℃ϵϑϕ"},
+    **{c: f"^{{{_plain(c)}}}" for c in "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁼⁽⁾ⁿⁱᵃᵇᶜᵈᵉ"},
+    **{c: f"_{{{_plain(c)}}}" for c in "₀₁₂₃₄₅₆₇₈₉₊₋₌₍₎"},
     **dict.fromkeys("‐‑‒–—―−", "-"),
     **dict.fromkeys("‘’′", "'"),
     **dict.fromkeys("“”″", '"'),
@@ -49,15 +51,16 @@ _COMMANDS = {
     **dict.fromkeys(["dots", "ldots", "cdots"], "..."),
     **dict.fromkeys(["dfrac", "tfrac"], r"\frac"),
 }
-_TOKEN = re.compile(r"\\[a-zA-Z]+|\\.|[^\s~]")
+_TOKEN = re.compile(r"\\text\s*\{([^{}\\]*+)\}|(\\[a-zA-Z]+|\\.|[^\s~])")
 _ARGUMENTS = {"^": 1, "_": 1, r"\frac": 2, r"\sqrt": 1}
 
 _SPLIT_SCRIPT = re.compile(r"([\^_])\{[^{}\n]*\}(?: ?\1\{[^{}\n]*\})+")
 _ALREADY_RAISED = re.compile(r"\^\{([∘°'*†‡®™]+)\}")
 _SHORT_SCRIPT = re.compile(r"([\^_])\{([^{}\n])\}")
-# Thai and East Asian lines break anywhere, so a space there may be only a line's end.
-_LETTER = r"[^\W_\u0e00-\u0e7f\u3000-\u9fff]"
-_IDLE_SPACE = re.compile(rf" (?:(?!{_LETTER})|(?<!{_LETTER} ))")
+# A space counts only between two words or two numbers. Thai and East Asian lines break anywhere.
+_LETTER = r"[^\W\d_\u0e00-\u0e7f\u3000-\u9fff]"
+_SPACES = re.compile("  +")
+_IDLE_SPACE = re.compile(rf" (?!(?<={_LETTER} ){_LETTER}|(?<=\d )\d)")
 
 
 def comparable_texts(texts: Sequence[str]) -> list[str]:
@@ -72,7 +75,7 @@ def comparable_texts(texts: Sequence[str]) -> list[str]:
         text = _SPLIT_SCRIPT.sub(lambda run: re.sub(r"\} ?[\^_]\{", "", run[0]), text)
         text = _ALREADY_RAISED.sub(lambda marks: marks[1].replace("∘", "°"), text)
         text = _SHORT_SCRIPT.sub(r"\1\2", text)
-    return _IDLE_SPACE.sub("", text).split("\n")
+    return _IDLE_SPACE.sub("", _SPACES.sub(" ", text)).split("\n")
 
 
 def _plain_maths(latex: str) -> str:
@@ -80,7 +83,7 @@ def _plain_maths(latex: str) -> str:
     pieces = []
     wanted = 0  # arguments that the last command still takes
     groups: list[int] = []  # for each open brace, what was wanted when it opened
-    for token in _TOKEN.findall(latex):
+    for words, token in _TOKEN.findall(latex):
         if token == "{":
             pieces.append("{" if wanted else "")
             groups.append(wanted)
@@ -89,7 +92,7 @@ def _plain_maths(latex: str) -> str:
             wanted = groups.pop() if groups else 0
             pieces.append("}" if wanted else "")
             wanted = max(wanted - 1, 0)
-        elif plain := _COMMANDS.get(token[1:], token):
+        elif plain := words or _COMMANDS.get(token[1:], token):
             pieces.append(f"{{{plain}}}" if wanted else plain)
             unknown = plain == token and token[1:].isalpha()
             takes = 0 if token == r"\_" else _ARGUMENTS.get(plain, int(unknown))

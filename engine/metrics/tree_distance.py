@@ -7,7 +7,8 @@ there are about as many such steps as cells, and nothing has to be compiled befo
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -30,14 +31,6 @@ class Forest(NamedTuple):
     sizes: list[int]  # of the subtree, so 1 for a leaf
 
 
-class _Columns(NamedTuple):
-    """Forests side by side, each after one column that stands for none of its nodes."""
-
-    nodes: NDArray[np.intp]
-    before: NDArray[np.intp]  # the column left of the node's subtree
-    floor: NDArray[np.float64]  # rises between forests, so a running maximum starts afresh in each
-
-
 def forest_distance(a: Forest, b: Forest) -> float:
     """Inserting or deleting a node costs 1. Raises ValueError past the limits."""
     if a == b:
@@ -47,10 +40,15 @@ def forest_distance(a: Forest, b: Forest) -> float:
     if not a.sizes:
         return float(len(b.sizes))
     _check_limits(a, b)
+    if a.labels == b.labels and a.sizes == b.sizes:
+        renames = sum(map(Levenshtein.normalized_distance, a.contents, b.contents))
+        if renames <= 2:  # any other pairing deletes a node and inserts one
+            return renames
+
     savings = _rename_savings(a, b)
-    _add_descendants(savings, a.sizes, b.sizes)
-    whole = _lay_out(b.sizes, [range(len(b.sizes))])
-    best = _sweep(savings, range(len(a.sizes)), a.sizes, whole)
+    widths = np.array([0, *b.sizes])
+    _add_descendants(savings, a.sizes, widths)
+    best = _sweep(savings, a.sizes, np.arange(len(widths)) - widths, np.zeros(len(widths)))
     return len(a.sizes) + len(b.sizes) - float(best[-1])
 
 
@@ -68,66 +66,67 @@ def _check_limits(a: Forest, b: Forest) -> None:
 
 
 def _rename_savings(a: Forest, b: Forest) -> NDArray[np.float64]:
-    """With a last column of zeros, for the columns that stand for no node."""
-    codes = {label: code for code, label in enumerate({*a.labels, *b.labels})}
+    """A row for each node of `a`, and a column for each of `b` after one that stands for none."""
     savings: NDArray[np.float64] = cdist(
-        a.contents, [*b.contents, ""], scorer=Levenshtein.normalized_similarity, dtype=np.float64
+        a.contents, ["", *b.contents], scorer=Levenshtein.normalized_similarity, dtype=np.float64
     )
-    labels = np.array([*map(codes.get, a.labels + b.labels), -1])
-    savings *= labels[: len(a.labels), None] == labels[len(a.labels) :]
+    labels = [*a.labels, None, *b.labels]
+    codes = np.fromiter(map(dict(zip(labels, count())).get, labels), np.intp, len(labels))
+    savings *= codes[: len(a.labels), None] == codes[len(a.labels) :]
     savings += 1
-    savings[:, -1] = 0
+    savings[:, 0] = 0
     return savings
 
 
-def _add_descendants(savings: NDArray[np.float64], a: list[int], b: list[int]) -> None:
-    """Adds to each pair of inner nodes the best saving between the forests under them."""
-    parents = [node for node, size in enumerate(b) if size > 1]
-    if not parents:
+def _add_descendants(
+    savings: NDArray[np.float64], sizes: list[int], widths: NDArray[np.intp]
+) -> None:
+    """Adds to each pair of inner nodes the best saving between the forests under them.
+
+    The forests under all inner columns are laid side by side, each after a column for no node.
+    Each starts from a floor above all that came before, so the running maximum starts afresh.
+    """
+    (parents,) = (widths > 1).nonzero()
+    if not len(parents):
         return
-    columns = _lay_out(b, [range(node + 1 - b[node], node) for node in parents])
-    ends = np.add.accumulate([b[node] for node in parents]) - 1
-    floors, targets = columns.floor[ends], np.array(parents)
+    lengths = widths[parents]
+    ends = lengths.cumsum()
+    starts, places = ends - lengths, np.arange(ends[-1])
+    columns = places + (parents - ends).repeat(lengths)
+    columns[starts] = 0
+    before, floors = places - widths[columns], 2.0 * starts
+    floor = floors.repeat(lengths)
 
     by_shape = defaultdict(list)
-    for node, size in enumerate(a):
+    for node, size in enumerate(sizes):
         if size > 1:
-            by_shape[tuple(a[node + 1 - size : node])].append(node)
+            by_shape[tuple(sizes[node + 1 - size : node])].append(node)
     for shape in sorted(by_shape, key=len):  # a subtree comes before any that holds it
-        for start in range(0, len(by_shape[shape]), _BATCH):
-            batch = np.array(by_shape[shape][start : start + _BATCH])
-            best = _sweep(savings, np.arange(-len(shape), 0)[:, None] + batch, shape, columns)
-            savings[batch[:, None], targets] += best.take(ends, -1) - floors
-
-
-def _lay_out(sizes: list[int], forests: list[range]) -> _Columns:
-    nodes: list[int] = []
-    floor: list[int] = []
-    for forest in forests:
-        floor += [2 * len(nodes)] * (len(forest) + 1)
-        nodes += (-1, *forest)
-    indices = np.array(nodes)
-    before = np.arange(len(nodes)) - np.array([*sizes, 0])[indices]
-    return _Columns(indices, before, np.array(floor, dtype=np.float64))
+        for first in range(0, len(by_shape[shape]), _BATCH):
+            batch = np.array(by_shape[shape][first : first + _BATCH])
+            steps = np.arange(-len(shape), 0)[:, None] + batch
+            rows = (savings.take(nodes, 0).take(columns, 1) for nodes in steps)
+            best = _sweep(rows, shape, before, floor[None].repeat(len(batch), 0))
+            savings[batch[:, None], parents] += best.take(ends - 1, 1) - floors
 
 
 def _sweep(
-    savings: NDArray[np.float64],
-    steps: range | NDArray[np.intp],
+    rows: Iterable[NDArray[np.float64]],
     sizes: Sequence[int],
-    columns: _Columns,
+    before: NDArray[np.intp],
+    best: NDArray[np.float64],
 ) -> NDArray[np.float64]:
-    """The best saving, above the floor, between a forest and the nodes up to each column.
+    """Raises `best` by the best saving between a forest and the nodes up to each column.
 
-    A step is the forest's next node, or the next nodes of a batch of forests of one shape.
+    A row holds the savings of the forest's next node, or of a batch of forests of one shape.
+    `before` is the column to the left of each column's subtree.
     """
-    nodes, before, best = columns
     subtree_starts = {step + 1 - size for step, size in enumerate(sizes) if size > 1}
     kept = {}
-    for step, (node, size) in enumerate(zip(steps, sizes, strict=True)):
+    larger, running = np.fmax, np.fmax.accumulate
+    for step, (row, size) in enumerate(zip(rows, sizes, strict=True)):
         if step in subtree_starts:
             kept[step] = best
-        paired = savings[node].take(nodes, -1)
-        paired += (kept[step + 1 - size] if size > 1 else best).take(before, -1)
-        best = np.maximum.accumulate(np.maximum(paired, best, out=paired), -1)
+        paired = (kept[step + 1 - size] if size > 1 else best).take(before, -1) + row
+        best = running(larger(paired, best), -1)
     return best
