@@ -11,12 +11,12 @@ from pathlib import Path
 from random import Random
 from statistics import mean
 
-from benchmarks.table import Row
+from benchmarks.table import SHARED, Row
 from pagemill.engine.formats.latex import tokenise, write_latex
 from pagemill.engine.metrics.cdm import cdm, cdm_batch
 from pagemill.engine.synth.grammar import expand
 
-ORACLE = Path(__file__).parents[2] / "shared/data/benchmarks/oracles/cdm.jsonl"
+ORACLE = SHARED / "oracles/cdm.jsonl"
 PAIRS = 200
 
 Pairs = list[tuple[str, str]]

@@ -12,18 +12,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from benchmarks.table import Row
+from benchmarks.table import PAGEMILL, Row
 
 
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as store:
-        command = [
-            str(Path(sys.executable).with_name("pagemill")),
-            "run",
-            "local",
-            "--store",
-            store,
-        ]
+        command = [str(PAGEMILL), "run", "local", "--store", store]
         if source := os.environ.get("PAGEMILL_INPUT"):
             command += ["--input", source]
         for run in ("first run", "second run"):

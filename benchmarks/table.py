@@ -1,9 +1,11 @@
 """One measurement, and the table that holds them all."""
 
 import resource
+import sys
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True)
@@ -13,6 +15,11 @@ class Row:
     unit: str
     peer: str = ""  # what was run beside it, in the same unit
     theirs: float | None = None
+
+
+# Public benchmark pages and reference values. Rows that need them are left out without them.
+SHARED = Path(__file__).parents[2] / "shared" / "data" / "benchmarks"
+PAGEMILL = Path(sys.executable).with_name("pagemill")
 
 
 def cpu_seconds(work: Callable[[], object]) -> float:

@@ -9,20 +9,19 @@ import sys
 import time
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 from random import Random
 from typing import Literal
 
-import Levenshtein
 from apted import APTED, Config
 from lxml import etree
+from rapidfuzz.distance import Levenshtein
 
-from benchmarks.table import Row, cpu_seconds
+from benchmarks.table import SHARED, Row, cpu_seconds
 from pagemill.engine.formats.tables import write_html_table
 from pagemill.engine.metrics.teds import normalise_omnidocbench_table, teds
 from pagemill.engine.synth.tables import draw_cells
 
-ORACLE = Path(__file__).parents[2] / "shared/data/benchmarks/oracles/teds.jsonl"
+ORACLE = SHARED / "oracles/teds.jsonl"
 Pair = tuple[str, str]
 
 

@@ -1,7 +1,7 @@
 """How readable an image is, judged from its pixels and never from a model's errors."""
 
 import math
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import cv2
 import numpy as np
@@ -62,7 +62,7 @@ def is_blank(pixels: Pixels) -> bool:
     # Capped, or a page that is busy everywhere would pass for noise.
     steep = min(max(10 * noise, 20), _PRINT_SLOPE)
     edges = cv2.Canny(dx, dy, steep / 2, steep, L2gradient=True)
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(edges)
+    labels, stats = _components(edges)
     height, width = edges.shape
     marks = stats[:, 2:4].max(axis=1) > _DUST
     spanning = (stats[:, 2] > width / 2) | (stats[:, 3] > height / 2)
@@ -125,7 +125,7 @@ def _ink(depth: Pixels, paper: Pixels, inside: Pixels) -> Pixels:
 
 def _letters(ink: Pixels) -> tuple[float, Pixels]:
     """The typical height of the marks that could be letters or words, and their mask."""
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(ink)
+    labels, stats = _components(ink)
     width, height, area = stats[:, 2], stats[:, 3], stats[:, 4]
     rule = (width > 20 * height) | (height > 20 * width)
     grid = area < 0.12 * width * height
@@ -147,3 +147,8 @@ def _letters(ink: Pixels) -> tuple[float, Pixels]:
 def _quantile(levels: Pixels, mask: Pixels, share: float) -> int:
     counts = cv2.calcHist([levels], [0], mask, [256], [0, 256]).cumsum(dtype=np.float64)
     return int(np.searchsorted(counts, share * counts[-1]))
+
+
+def _components(mask: Any) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask)
+    return cast(NDArray[np.int32], labels), cast(NDArray[np.int32], stats)

@@ -1,8 +1,7 @@
 """The Arrow schema of each record. Changing one changes the store's format."""
 
 from collections.abc import Iterable, Sequence
-from types import GenericAlias
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -84,7 +83,7 @@ IMAGES = pa.schema({"id": _TEXT, "image": pa.large_binary()})
 
 
 _ADAPTERS: dict[type, TypeAdapter[Any]] = {
-    kind: TypeAdapter(GenericAlias(list, kind)) for kind in SCHEMAS
+    kind: TypeAdapter(cast(Any, list)[kind]) for kind in SCHEMAS
 }
 
 

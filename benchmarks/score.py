@@ -1,0 +1,24 @@
+"""`pagemill score`, start-up included, beside the CPU time recorded for OmniDocBench v1.6."""
+
+import json
+import subprocess
+from collections.abc import Iterator
+from functools import partial
+
+from benchmarks.table import PAGEMILL, SHARED, Row, cpu_seconds
+
+ORACLE = SHARED / "oracles/end2end_summary.json"
+
+
+def rows() -> Iterator[Row]:
+    for entry in json.loads(ORACLE.read_text()) if ORACLE.exists() else ():
+        if entry["evaluator"] != "1.6":
+            continue
+        folder = SHARED / entry["set"]
+        paths = ["--truth", folder / "omnidocbench.json"]
+        paths += ["--pred", folder / "predictions" / entry["model"]]
+        for protocol in ("omnidocbench", "strict"):
+            command = [PAGEMILL, "score", *paths, "--protocol", protocol]
+            seconds = cpu_seconds(partial(subprocess.run, command, check=True, capture_output=True))
+            subject = f"score {entry['set']}/{entry['model'][:8]}, {protocol}"
+            yield Row(subject, seconds, "CPU s", "v1.6, as recorded", entry["total_cpu_s"])
