@@ -136,14 +136,13 @@ def _ask_tesseract(page: Pixels, lines: list[_Line]) -> int | None:
     """It is shown straightened lines alone, since shadows and pictures defeat it on a page."""
     if len(lines) < 8 or not shutil.which("tesseract"):
         return None
-    sheet = np.full((64 * min(len(lines), 32), 500), 255, np.uint8)
+    sheet = np.full((64 * min(len(lines), 40), 500), 255, np.uint8)
     for top, line in zip(range(8, len(sheet), 64), lines, strict=False):
         _, crop = cv2.threshold(_crop(page, line, 480), 0, 255, cv2.THRESH_OTSU)
         sheet[top : top + _HEIGHT, 10 : 10 + crop.shape[1]] = crop
-    command = "tesseract stdin stdout --psm 0 --dpi 300 -c min_characters_to_try=25"
     # It exits with an error when it finds too few letters, which is only doubt.
     reply = subprocess.run(
-        command.split(),
+        ["tesseract", "stdin", "stdout", "--psm", "0", "--dpi", "300"],
         input=encode_png(sheet),
         capture_output=True,
         env=os.environ | {"OMP_THREAD_LIMIT": "1"},
@@ -169,7 +168,9 @@ def _find_lines(page: Pixels) -> tuple[list[_Line], list[_Line]]:
     small = shrink(page, _SIDES[0]) if longest > 2 * _SIDES[0] else page
     for side in _SIDES:
         scale = side / max(longest, _SIDES[0] / 3)
-        small = cast(Pixels, cv2.resize(small, [max(1, round(n * scale)) for n in page.shape[::-1]]))
+        small = cast(
+            Pixels, cv2.resize(small, [max(1, round(n * scale)) for n in page.shape[::-1]])
+        )
         ink = _ink(small)
         for axis, mask in ((0, ink), (90, cast(Pixels, cv2.transpose(ink)))):
             for x, y, length, height, slant in _level_lines(mask):
@@ -194,7 +195,7 @@ def _ink(page: Pixels) -> Pixels:
     ink = cast(Pixels, ((depth > cv2.dilate(depth, window) // 2) & (depth > 14)).view(np.uint8))
     for shape in ((1, 41), (41, 1)):
         rules = cv2.morphologyEx(ink, cv2.MORPH_OPEN, np.ones(shape, np.uint8))
-        ink = ink & ~cv2.dilate(rules, np.ones((3, 3), np.uint8))
+        ink = ink & ~cast(Pixels, cv2.dilate(rules, np.ones((3, 3), np.uint8)))
     return ink
 
 
@@ -230,7 +231,9 @@ def _crop(page: Pixels, line: _Line, widest: int = 192) -> Pixels:
     # Warping only samples, so large type is cut out near its own size and then averaged down.
     over = max(1, round(line.height / _HEIGHT))
     crop = _cut(page, line, widest * over, _HEIGHT * over)
-    crop = cast(Pixels, cv2.resize(crop, (crop.shape[1] // over, _HEIGHT), None, 0, 0, cv2.INTER_AREA))
+    crop = cast(
+        Pixels, cv2.resize(crop, (crop.shape[1] // over, _HEIGHT), None, 0, 0, cv2.INTER_AREA)
+    )
     return cast(Pixels, cv2.normalize(crop, crop, 0, 255, cv2.NORM_MINMAX))
 
 
@@ -239,5 +242,7 @@ def _cut(page: Pixels, line: _Line, widest: int, height: int) -> Pixels:
     scale = height / (1.4 * line.height)
     width = min(widest, round(line.length * scale))
     matrix = cv2.getRotationMatrix2D((line.x, line.y), -line.slant, scale)
-    matrix[:, 2] += ((width - 1) / 2 - line.x, (height - 1) / 2 - line.y)
-    return cast(Pixels, cv2.warpAffine(page, matrix, (width, height), borderMode=cv2.BORDER_REPLICATE))
+    matrix[:, 2] += np.array([(width - 1) / 2 - line.x, (height - 1) / 2 - line.y])
+    return cast(
+        Pixels, cv2.warpAffine(page, matrix, (width, height), borderMode=cv2.BORDER_REPLICATE)
+    )

@@ -61,8 +61,11 @@ def _is_askew(levels: Pixels) -> bool:
         return False
     y, x = np.divmod(spots[:: len(spots) // 20_000 + 1], levels.shape[1])
     sharpness = np.zeros(len(_SLOPES))
+    # Strips are counted apart, or a slope could line up the baselines of two columns.
+    apart = 2 * max(levels.shape)
+    rows, columns = y + x // 300 * apart, x + y // 300 * apart
     for n, slope in enumerate(_SLOPES):
-        for across in (y + slope * x, x - slope * y):
+        for across in (rows + slope * x, columns - slope * y):
             profile = np.bincount((across - across.min()).astype(int))
             sharpness[n] += np.square(np.diff(profile)).sum()
     return bool(sharpness.max() > 1.2 * sharpness[len(_SLOPES) // 2])
