@@ -68,7 +68,7 @@ def unpack(archive: Listed, format: str, into: Path) -> list[Reject]:
     seen = 0
     try:
         for name, opener in members(archive.path):
-            parts = [part for part in re.split(r"[/\\]", name) if part not in ("", ".", "..")]
+            parts = [as_text(part) for part in re.split(r"[/\\]", name) if part.strip(".")]
             if any(map(is_litter, parts)):
                 continue
             seen += 1
@@ -142,7 +142,7 @@ def _tar_members(path: Path) -> Iterator[Member]:
             _check_limits(path, count, size)
             archive.members.clear()  # type: ignore[attr-defined]  # or it keeps every header
             if not member.isdir():
-                yield as_text(member.name), partial(open_member, member)
+                yield member.name, partial(open_member, member)
         # tarfile takes a damaged header for the end. Reading on also verifies a checksum.
         if stream.tell() % tarfile.BLOCKSIZE or stream.read(1 << 20).strip(b"\0"):
             raise Rejected("unreadable", "a member's header is damaged")

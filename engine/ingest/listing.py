@@ -1,5 +1,8 @@
 """Finds the user's files."""
 
+# os.path answers False where pathlib raises, as for a folder that may not be entered.
+# ruff: noqa: PTH110, PTH112, PTH207
+
 import glob
 import os
 import stat
@@ -66,37 +69,43 @@ def as_text(path: str | Path) -> str:
 def _expand(given: str | Path) -> list[Path]:
     if os.path.lexists(given):
         path = Path(given).absolute()
-        if os.path.exists(path):  # noqa: PTH110 (never raises)
+        if os.path.exists(path):
             return [path]
         raise UserError(f"{as_text(given)} is a link to nothing; check the path")
     # Folders that exist are taken as they are spelt, so "scans [2024]/*.pdf" works.
-    path = Path(os.path.expanduser(given)).absolute()  # noqa: PTH111 (never raises)
-    root = next(folder for folder in path.parents if os.path.isdir(folder))  # noqa: PTH112
+    path = Path(os.path.expanduser(given)).absolute()
+    root = next(folder for folder in path.parents if os.path.isdir(folder))
     pattern = str(path.relative_to(root))
-    found = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207 (skips dot files)
-    if not found and glob.escape(pattern) == pattern:
+    if glob.escape(pattern) == pattern:
         raise UserError(f"no file or folder at {as_text(given)}; check the path")
-    matches = [root / each for each in sorted(found) if not _in_passed_over(root, Path(each))]
-    if not matches:
+    if not (matches := list(_match(root, Path(pattern).parts, set()))):
         raise UserError(f"nothing matches {as_text(given)}; check the pattern")
     return matches
 
 
-def _in_passed_over(root: Path, match: Path) -> bool:
-    """Whether a pattern reached litter or a store, which a walk would have left alone."""
-    inner = [match, *match.parents[:-1]]
-    return any(each.name in _LITTER or _is_store(root / each) for each in inner)
+def _match(path: Path, parts: tuple[str, ...], seen: set[tuple[Path, int]]) -> Iterator[Path]:
+    """As `glob` does, but passing over what a walk would: litter, stores and rings of links."""
+    if not parts or parts == ("**",):
+        yield path
+    elif os.path.isdir(path) and (visit := (path.resolve(), len(parts))) not in seen:
+        seen.add(visit)
+        deep = parts[0] == "**"
+        if deep:
+            yield from _match(path, parts[1:], seen)
+        for name in sorted(glob.glob(parts[0], root_dir=path)):
+            if name not in _LITTER and not _is_store(path / name):
+                yield from _match(path / name, parts if deep else parts[1:], seen)
 
 
 def _is_store(path: Path) -> bool:
-    return os.path.exists(path / MARKER)  # noqa: PTH110 (never raises)
+    return os.path.exists(path / MARKER)
 
 
 def _walk(top: Path, folders: set[Path]) -> Iterator[Path]:
     waiting = [top]
     while waiting:
         path = waiting.pop()
-        if not os.path.isdir(path):  # noqa: PTH112 (never raises)
+        if not os.path.isdir(path):
             yield path
         elif (path == top or not _is_store(path)) and (real := path.resolve()) not in folders:
             folders.add(real)  # links may form a ring
