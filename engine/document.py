@@ -76,7 +76,7 @@ class File:
 class Sheet:
     """A page as drawn from its file, before it has a family or a label."""
 
-    id: str  # digest of its image
+    id: str  # digest of its image and its turn
     width: int
     height: int
     capture: Capture

@@ -56,7 +56,8 @@ if [ "$(uname)" = Darwin ]; then
   brew_install tesseract node font-liberation font-dejavu
   find_python >/dev/null || brew_install python@3.12
 elif command -v apt-get >/dev/null; then
-  apt_install tesseract-ocr tesseract-ocr-eng libjs-katex fonts-liberation2 fonts-dejavu-core
+  apt_install tesseract-ocr tesseract-ocr-eng libjs-katex fonts-liberation2 fonts-dejavu-core \
+    fonts-wqy-microhei  # for PDFs that name a Chinese, Japanese or Korean font without holding it
   # Ubuntu has Chromium only as a snap, so it takes Playwright's build below.
   if grep -qx 'ID=debian' /etc/os-release; then apt_install chromium-headless-shell; fi
   find_python >/dev/null || apt_install python3-venv

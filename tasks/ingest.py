@@ -141,7 +141,7 @@ def _record(corpus: Corpus, placed: list[Placed]) -> list[InputPage]:
         about = document.collection, sources[document.collection], label, markdown
         items[digest(drawing.ref.key, place, about)] = drawing, place, markdown
     stage = Stage("pages", 1, None, Page, Workers(work, most=4), shard_size=512)
-    refs = run_stage(RAY, store, stage, items, "record pages").refs
+    refs = run_stage(corpus.runner, store, stage, items, "record pages").refs
     return [
         InputPage(replace(ref, images=d.ref.shard), d.leaf.document.listed.source, d.leaf.number)
         for ref, (d, _) in zip(refs, placed, strict=True)

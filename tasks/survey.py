@@ -30,7 +30,7 @@ class Surveyed:
 
 
 def decoders() -> dict[str, str]:
-    return {name: version(name) for name in ("pypdfium2", "pillow")}
+    return {name: version(name) for name in ("pypdfium2", "pillow", "pi-heif")}
 
 
 def passwords(settings: Ingest) -> list[str]:

@@ -109,7 +109,9 @@ def _sheet(drawn: Drawn, may_turn: bool, upright: Upright | None) -> Outcome:
             turn = upright(pixels) if drawn.text_rotation is None else drawn.text_rotation
             pixels = np.ascontiguousarray(np.rot90(pixels, -turn // 90))
     image, (height, width) = encode_png(pixels), pixels.shape[:2]
-    sheet = Sheet(image_digest(image), width, height, drawn.capture, turn, drawn.text, drawn.flags)
+    # With its turn: pages that differ in the file are near-duplicates, and none is dropped.
+    id = digest(image_digest(image), turn)
+    sheet = Sheet(id, width, height, drawn.capture, turn, drawn.text, drawn.flags)
     if upright:
         capture = detect_capture(pixels) if drawn.capture == "unknown" else drawn.capture
         sketch, detail = fingerprint(pixels)

@@ -103,6 +103,7 @@ def test_releases_recount_and_hold_no_held_out_family(loop):
         assert 0 <= manifest["budget_tokens"] - sum(recount) < samples["supervised_tokens"].max()
         assert not held_out & set(rows["family"])
         assert decode(rows["image"][0]["bytes"]).size
+        assert set(rows["collection"]) <= {"inputs", "synthetic"}
     assert set(samples.filter(stream="real")["target"]) == {SENTENCES[1000]}
 
 
@@ -169,4 +170,4 @@ def test_a_big_input_is_sampled_down_and_the_rest_is_pending(tmp_path):
     assert (summary["pages"]["listed"], summary["pages"]["pending"]) == (30, 30)
     assert "sampled down to 4 pages" in Path(summary["report"]).read_text()
     ledger = pl.read_ndjson(Path(summary["report"]).with_name("inputs.jsonl"))
-    assert ledger.filter(reason="max_pages")["pages"].to_list() == [26]
+    assert ledger.filter(reason="max_pages")["pages"].sum() == 26

@@ -5,7 +5,7 @@ from pagemill.engine.consensus.vote import vote
 from pagemill.engine.document import Page, Reading
 from pagemill.engine.formats.markdown import write_markdown
 from pagemill.engine.images import decode, encode_png
-from pagemill.engine.ingest.decode import read_page
+from pagemill.engine.ingest.decode import open_document
 from pagemill.engine.recipe_files import load_recipe
 from pagemill.engine.synth.examples import write_examples
 from pagemill.flows import RECIPES
@@ -14,7 +14,8 @@ from pagemill.models.experts import open_expert
 
 def test_the_local_experts_confirm_prose_but_not_the_table(tmp_path):
     write_examples(tmp_path)
-    image = encode_png(read_page(tmp_path / "report.pdf", "PDF", 1, 150)[0])
+    with open_document(tmp_path / "report.pdf", "PDF") as draw:
+        image = encode_png(draw(1, 150).pixels)
     height, width = decode(image).shape[:2]
     page = Page("p", "f", "train", "report.pdf", 1, "digital", width, height, "x")
     recipe, ballots = load_recipe("local", RECIPES), []

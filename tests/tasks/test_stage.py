@@ -1,4 +1,4 @@
-"""The stage runner on a real Ray, with workers that die and hang."""
+"""The stage runner on a real Ray and on the plain pool, with workers that die and hang."""
 
 import os
 import time
@@ -11,22 +11,23 @@ from pagemill.engine.errors import Outage
 from pagemill.engine.shards import Outcome, load
 from pagemill.tasks.cluster import RAY, local_ray
 from pagemill.tasks.jobs import Workers
+from pagemill.tasks.pool import local_pool
 from pagemill.tasks.stage import Stage, run_stage
 
 
-@pytest.fixture(scope="module", autouse=True)
-def ray_stops_afterwards():
+@pytest.fixture(scope="module", params=["pool", "ray"])
+def runner(request):
     with local_ray():
-        yield
+        yield RAY if request.param == "ray" else local_pool(2)
 
 
-def run(store, names, settings=None, *, blame=None, down=False):
+def run(runner, store, names, settings=None, *, blame=None, down=False):
     @contextmanager
     def setup():
         yield f"{os.getpid()} {time.time()}"
 
     def work(warm, items):
-        if "crash" in items:
+        if any(name.startswith("crash") for name in items):
             os._exit(1)
         if "hang" in items:
             time.sleep(600)
@@ -36,37 +37,47 @@ def run(store, names, settings=None, *, blame=None, down=False):
 
     workers = Workers(work, setup, most=2, job_seconds=3)
     stage = Stage("test", 1, settings, File, workers, shard_size=2, blame=blame)
-    return run_stage(RAY, store, stage, {name: name for name in names}, "test")
+    return run_stage(runner, store, stage, {name: name for name in names}, "test")
 
 
-def test_workers_stay_warm_and_only_new_items_or_settings_cost_work(store):
-    first = run(store, "abcdefghij")
+def test_workers_stay_warm_and_only_new_items_or_settings_cost_work(runner, store):
+    first = run(runner, store, "abcdefghij")
     assert [ref.id for ref in first.refs] == list("abcdefghij")
     assert len({file.content for file in load(store, File, first.refs)}) <= 2
 
-    grown = run(store, "zabcdefghij")
+    grown = run(runner, store, "zabcdefghij")
     assert (first.computed, grown.computed, grown.refs[1:]) == (10, 1, first.refs)
-    changed = run(store, "ab", {"dpi": 300})
+    changed = run(runner, store, "ab", {"dpi": 300})
     assert changed.computed == 2 and changed.refs[0].key != first.refs[0].key
 
 
-def test_an_item_that_kills_or_hangs_its_worker_costs_only_itself(store):
+def test_an_item_that_kills_or_hangs_its_worker_costs_only_itself(runner, store):
     def blame(name, cause):
         return Reject(name, None, "crashed", cause)
 
-    result = run(store, ["a", "crash", "hang", "b", "c"], blame=blame)
+    result = run(runner, store, ["a", "crash", "hang", "b", "c"], blame=blame)
     assert [ref.id for ref in result.refs] == ["a", "b", "c"]
     assert [(each.source, each.detail) for each in result.rejects] == [
         ("crash", "its worker died"),
         ("hang", "it hung"),
     ]
-    assert run(store, ["a", "crash"], blame=blame).computed == 1
+    assert run(runner, store, ["a", "crash"], blame=blame).computed == 1
 
 
-def test_an_outage_commits_nothing_for_its_shard(store):
+def test_an_outage_commits_nothing_for_its_shard(runner, store):
     with pytest.raises(Outage, match="the server is down"):
-        run(store, ["flaky"], down=True)
+        run(runner, store, ["flaky"], down=True)
     with pytest.raises(Outage, match="failed twice"):
-        run(store, ["crash"])
+        run(runner, store, ["crash"])
     assert store.names("work/**/*.parquet") == []
-    assert run(store, ["flaky"]).computed == 1
+    assert run(runner, store, ["flaky"]).computed == 1
+
+
+def test_a_file_that_crashes_on_every_page_is_given_up_early(store):
+    pages = [f"crash {n}" for n in range(300)]
+
+    def blame(name, cause):
+        return Reject(name.split()[0], None, "crashed", cause)
+
+    result = run(local_pool(2), store, [*pages, "a"], blame=blame)
+    assert ([ref.id for ref in result.refs], len(result.rejects)) == (["a"], 300)
