@@ -37,6 +37,9 @@ def train(
     model, encoder = load_model(path, torch.float32).train(), Encoder(path, student)
     if manifest.stage == 2:
         freeze_vision(model)
+    elif model.supports_gradient_checkpointing:
+        # Not with a frozen encoder, through which transformers would then run the backward pass.
+        model.activation_checkpointing_enable()
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
     optimiser = torch.optim.AdamW(trained, training.learning_rate, weight_decay=0.0, fused=True)
 
