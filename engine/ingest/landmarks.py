@@ -25,6 +25,10 @@ _FAINTEST = 0.5  # the weakest peak, in grey levels
 _REACH = 8  # half the side of the patch that is coded, in sigmas
 _SAMPLES = 20  # along each side of the patch
 _CELL = 128  # pixels
+_CLOSE = 18  # bits that may differ between two codes of one spot
+_FEWEST_MATCHES = 3
+_LEAST_MATCHED = 0.03  # of the landmarks; chance lines up a few between any two pages of text
+_MATCHES_FOR_STRETCH = 20
 
 _GRID = (np.arange(_SAMPLES, dtype=np.float32) + 0.5) / _SAMPLES
 # Tapered, because the rim of a patch moves most under skew or an error in scale.
@@ -52,6 +56,29 @@ def find_landmarks(ink: Pixels) -> Landmarks:
                 strengths.append(strength * sigmas[step] ** 0.5 * 2 ** (octave / 2))
         base = levels[_STEPS][::2, ::2]
     return _spread(np.concatenate(found), np.concatenate(strengths))
+
+
+def align(a: Landmarks, b: Landmarks) -> Plane | None:
+    """The affine map from the first page's pixels to the second's, if enough landmarks agree."""
+    fewest = max(_FEWEST_MATCHES, _LEAST_MATCHED * min(len(a), len(b)))
+    if min(len(a), len(b)) < fewest:
+        return None
+    distances = np.bitwise_count(a["code"][:, None] ^ b["code"])
+    nearest = distances.argmin(axis=1)
+    mutual = distances.argmin(axis=0)[nearest] == np.arange(len(a))
+    matched = mutual & (distances.min(axis=1) <= _CLOSE)
+    if matched.sum() < fewest:
+        return None
+    here, there = a["xy"][matched], b["xy"][nearest[matched]]
+    warp, agree = cv2.estimateAffinePartial2D(here, there, ransacReprojThreshold=5, maxIters=500)
+    if warp is None or agree.sum() < fewest:
+        return None
+    if agree.sum() >= _MATCHES_FOR_STRETCH:
+        # Landmarks along a single line of text leave the freer fit undetermined.
+        freer, more = cv2.estimateAffine2D(here, there, ransacReprojThreshold=5, maxIters=500)
+        if more.sum() > 1.05 * agree.sum():
+            warp = freer
+    return np.asarray(warp) if 1 / 16 < np.linalg.det(warp[:, :2]) < 16 else None
 
 
 def _blobs(level: Plane, sigma: float) -> Plane:

@@ -6,55 +6,62 @@ overflow: a code that thousands of pages share costs no more than any other, and
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+Codes = NDArray[np.uint64]
 Indices = NDArray[np.int64]
-Votes = NDArray[np.float64]
 
 _ORDERS = 16
 _CLOSE = 12  # bits that may differ
 _WINDOW = 2  # following codes that each code is compared with
-_FEWEST_VOTES = 1.5
-_PROPOSALS = 4  # by each page, and later by each group of pages
+_REMEMBERED = 24  # pairs for each page, between orders
+_PROPOSALS = 4  # by each page, in a round
 _ROUNDS = 3
+_FEWEST_VOTERS = 2
+_TWIN_VOTERS = 24
 
 
-def likely_pairs(codes: Sequence[NDArray[np.uint64]]) -> Indices:
-    """Rows of two indices into `codes`, the smaller first."""
-    pairs, votes = _vote(codes)
-    pairs = pairs[np.argsort(-votes, kind="stable")]
-    chosen = np.zeros(len(pairs), bool)
-    groups = np.arange(len(codes))
-    # Copies made in one way prefer each other, so their groups must propose in turn.
+class _Tally(NamedTuple):
+    keys: Indices  # a pair of pages: the lower in the top 32 bits
+    votes: NDArray[np.float64]
+    voters: Codes  # a bit for each of the lower page's codes, modulo 64
+
+
+def likely_pairs(codes: Sequence[Codes]) -> Indices:
+    """Distinct rows of two indices into `codes`, the smaller first."""
+    pages = np.arange(len(codes))
+    asking = np.ones(len(codes), bool)
+    found = [np.empty((0, 2), np.int64)]
     for _ in range(_ROUNDS):
-        apart = np.flatnonzero(groups[pairs[:, 0]] != groups[pairs[:, 1]])
-        proposers = groups[pairs[apart]].ravel()
-        order = np.argsort(proposers, kind="stable")
-        rank = np.arange(len(order)) - np.searchsorted(proposers[order], proposers[order])
-        chosen[apart[order[rank < _PROPOSALS] // 2]] = True
-        groups = _connect(groups, pairs[chosen])
-    return pairs[chosen]
+        if len(pages) < 2 or not asking.any():
+            break
+        tally = _vote([codes[page] for page in pages])
+        tally = _best(tally, np.bitwise_count(tally.voters) >= _FEWEST_VOTERS, _PROPOSALS)
+        pairs = _pairs(tally.keys)
+        found.append(pages[pairs[asking[pairs].any(axis=1)]])
+        # A crowd of twins spends its proposals on itself, so one of them asks again for them all.
+        groups = _connect(len(pages), pairs[np.bitwise_count(tally.voters) >= _TWIN_VOTERS])
+        leaders, sizes = np.unique(groups, return_counts=True)
+        pages, asking = pages[leaders], sizes > _PROPOSALS
+    return np.unique(np.concatenate(found), axis=0)
 
 
-def _vote(codes: Sequence[NDArray[np.uint64]]) -> tuple[Indices, Votes]:
+def _vote(codes: Sequence[Codes]) -> _Tally:
     rng = np.random.default_rng(0)
+    flat = np.concatenate(codes)
     pages = np.repeat(np.arange(len(codes), dtype=np.int32), [len(each) for each in codes])
-    # Shuffled, or equal codes would always vote for the pages that are listed next to each other.
-    shuffle = rng.permutation(len(pages))
-    pages, flat = pages[shuffle], np.concatenate([np.empty(0, np.uint64), *codes])[shuffle]
-    keys, votes = np.empty(0, np.int64), np.empty(0)
+    tally = _Tally(np.empty(0, np.int64), np.empty(0), np.empty(0, np.uint64))
     for _ in range(_ORDERS):
         order = _sort(flat, rng.permutation(64))
-        new_keys, new_votes = _adjacent(flat[order], pages[order], len(codes))
-        keys, inverse = np.unique(np.concatenate([keys, new_keys]), return_inverse=True)
-        votes = np.bincount(inverse, np.concatenate([votes, new_votes])).astype(float)
-    enough = votes >= _FEWEST_VOTES
-    return np.stack(np.divmod(keys[enough], max(len(codes), 1)), axis=1), votes[enough]
+        tally = _add(tally, *_adjacent(flat[order], pages[order], order))
+        tally = _best(tally, np.ones(len(tally.keys), bool), _REMEMBERED)
+    return tally
 
 
-def _sort(codes: NDArray[np.uint64], places: Indices) -> Indices:
+def _sort(codes: Codes, places: Indices) -> Indices:
     """The order of the codes once each bit is moved to its given place."""
     bits = (np.arange(256, dtype=np.uint64)[:, None] >> np.arange(8, dtype=np.uint64)) & 1
     tables = (bits << places.astype(np.uint64).reshape(8, 1, 8)).sum(axis=2)
@@ -68,26 +75,52 @@ def _sort(codes: NDArray[np.uint64], places: Indices) -> Indices:
     return (keys & (2**spare - 1)).astype(np.int64)
 
 
-def _adjacent(
-    codes: NDArray[np.uint64], pages: NDArray[np.int32], count: int
-) -> tuple[Indices, Votes]:
-    """Pairs of pages, each as one number, and their votes. A run of close codes shares one vote."""
-    breaks = np.bitwise_count(codes[1:] ^ codes[:-1]) > _CLOSE
-    runs = np.concatenate([[0], np.cumsum(breaks)])
+def _adjacent(codes: Codes, pages: NDArray[np.int32], origins: Indices) -> list[_Tally]:
+    """The votes of sorted codes. Each is worth less the longer the run of close codes around it."""
+    runs = np.concatenate([[0], np.cumsum(np.bitwise_count(codes[1:] ^ codes[:-1]) > _CLOSE)])
     lengths = np.bincount(runs)
-    keys, votes = [], []
+    tallies = []
     for gap in range(1, _WINDOW + 1):
         distances = np.bitwise_count(codes[gap:] ^ codes[:-gap])
         at = np.flatnonzero((distances <= _CLOSE) & (pages[gap:] != pages[:-gap]))
         one, other = pages[at].astype(np.int64), pages[at + gap]
-        keys.append(np.minimum(one, other) * count + np.maximum(one, other))
-        votes.append(1 / np.maximum(lengths[runs[at]] - 1, 1) ** 0.5)
-    return np.concatenate(keys), np.concatenate(votes)
+        voter = np.minimum(origins[at], origins[at + gap]).astype(np.uint64) % 64
+        keys = np.minimum(one, other) << 32 | np.maximum(one, other)
+        tallies.append(_Tally(keys, np.maximum(lengths[runs[at]], 2) ** -2.0, 1 << voter))
+    return tallies
 
 
-def _connect(groups: Indices, pairs: Indices) -> Indices:
+def _add(*tallies: _Tally) -> _Tally:
+    keys, votes, voters = (np.concatenate(column) for column in zip(*tallies, strict=True))
+    order = np.argsort(keys, kind="stable")
+    starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    return _Tally(
+        keys[order[starts]],
+        np.add.reduceat(votes[order], starts),
+        np.bitwise_or.reduceat(voters[order], starts),
+    )
+
+
+def _best(tally: _Tally, eligible: NDArray[np.bool_], most: int) -> _Tally:
+    """The eligible pairs that are among the best of either of their pages."""
+    merit = tally.votes * np.bitwise_count(tally.voters)
+    ranked = np.flatnonzero(eligible)[np.argsort(-merit[eligible], kind="stable")]
+    ends = _pairs(tally.keys[ranked]).ravel()
+    ends = np.sort(ends << 32 | np.arange(len(ends)))
+    leading = np.ones(len(ends), bool)
+    leading[most:] = ends[most:] >> 32 != ends[:-most] >> 32
+    kept = np.zeros(len(eligible), bool)
+    kept[ranked[(ends[leading] & 0xFFFFFFFF) // 2]] = True
+    return _Tally(tally.keys[kept], tally.votes[kept], tally.voters[kept])
+
+
+def _pairs(keys: Indices) -> Indices:
+    return np.stack([keys >> 32, keys & 0xFFFFFFFF], axis=1)
+
+
+def _connect(count: int, pairs: Indices) -> Indices:
     """Each page's group, named by its lowest page, once the pairs are joined."""
-    groups = groups.copy()
+    groups = np.arange(count)
     while ((ends := groups[pairs])[:, 0] != ends[:, 1]).any():
         np.minimum.at(groups, ends.max(axis=1), ends.min(axis=1))
         while (groups != (parents := groups[groups])).any():
