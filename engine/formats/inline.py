@@ -8,17 +8,21 @@ from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
 # Pandoc's rule, which tells maths from prices: "$5 and $6" has a space before the second sign.
-INLINE_MATHS = re.compile(r"(?<!\\)\$(?=\S)((?:\\.|[^$\\\n])+?)(?<=\S)\$(?!\d)")
+# A command or a script is proof of maths, so a digit may follow then, as in 5$\pm$2.
+_INNER = r"(?:\\.|[^$\\\n])++"
+INLINE_MATHS = re.compile(rf"(?<!\\)\$(?=\S)((?=[^$\n]*?[\\^_]){_INNER}|{_INNER}(?!\$\d))(?<=\S)\$")
 
 # Parsers also write \( x \), and pad with spaces what is plainly LaTeX.
 _BRACKETED = re.compile(r"\\\(((?:[^\\]|\\[^()])++)\\\)")
-_PADDED = re.compile(r"\$((?:\\.|[^$\\])++)\$(?!\d)")
+_PADDED = re.compile(r"\$((?:\\.|[^$\\])++)\$")
 _LATEX = re.compile(r"\\[a-zA-Z%]|[_^]\s*\{")
 _OPENING = re.compile(r"!?\[")
 _LINK = re.compile(r"!?\[(?:\\.|[^\[\]]|\[[^\[\]]*+\])*+\]\(")
-_TAG = re.compile(r"<(/?)([a-zA-Z0-9]+)")
+_BOLD = re.compile(r"(?<![0-9A-Za-z*)\]])\*\*(?=[^\s*])[^*$\\]{1,300}+\*\*(?!\*)")
+_TIMES = re.compile(r"(?<=\d)\*(?=\d)")
+_TAG = re.compile(r"<(/?)([a-zA-Z0-9]+)(?:\s*/?>|[^=]*=)")  # not the middle of "x<a and y>b"
 _SCRIPTS = {"sup": "^", "sub": "_"}
-_BREAKS = {"br", "p", "div", "li", "hr"}
+_BREAKS = {"br", "p", "div", "li", "hr", "figure", "figcaption", "section", "header", "footer"}
 _FORMATTING = set(
     "a b big body center code del em font h1 h2 h3 h4 h5 h6 html i img ins mark meta ol s small"  # noqa: SIM905
     " span strong u ul".split()
@@ -55,12 +59,29 @@ def _bracket(state: StateInline, silent: bool) -> bool:
     return True
 
 
+def _stars(state: StateInline, silent: bool) -> bool:
+    """Parsers mean bold by `**Note: **` and a product by 2*3*4, unlike CommonMark."""
+    if silent or state.src[state.pos] != "*":
+        return False
+    if _TIMES.match(state.src, state.pos, state.posMax):
+        state.pending += "*"
+        state.pos += 1
+        return True
+    if not (bold := _BOLD.match(state.src, state.pos, state.posMax)):
+        return False
+    outer, state.pos, state.posMax = state.posMax, bold.start() + 2, bold.end() - 2
+    state.md.inline.tokenize(state)
+    state.pos, state.posMax = bold.end(), outer
+    return True
+
+
 def _new_parser() -> MarkdownIt:
     # Parsers indent prose, and wrap it in <div>, without meaning code or raw HTML by it.
     parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
-    parser.disable(["code", "html_block", "reference", "lheading"])
+    parser.disable(["code", "html_block", "reference"])
     parser.inline.ruler.before("escape", "maths", _maths)
     parser.inline.ruler.before("link", "bracket", _bracket)
+    parser.inline.ruler.before("emphasis", "stars", _stars)
     return parser
 
 
@@ -74,13 +95,14 @@ def inline_text(tokens: Sequence[Token]) -> str:
             parts.append(token.content)
         elif token.type in ("softbreak", "hardbreak"):
             parts.append(" ")
-        elif token.type == "html_inline" and (tag := _TAG.match(token.content)):
-            name = tag[2].lower()
-            if name in _SCRIPTS:
+        elif token.type == "html_inline" and not token.content.startswith("<!"):
+            tag = _TAG.match(token.content)
+            name = tag[2].lower() if tag else ""
+            if tag and name in _SCRIPTS:
                 parts.append("}$" if tag[1] else f"${_SCRIPTS[name]}{{")
             elif name not in _FORMATTING:
                 parts.append(" " if name in _BREAKS else token.content)  # <name> may be the text
-    return " ".join("".join(parts).split())
+    return " ".join("".join(parts).replace("}$$_{", "}_{").replace("}$$^{", "}^{").split())
 
 
 def parse_inline(markdown: str) -> str:

@@ -10,7 +10,7 @@ from pagemill.engine.formats.segments import MAY_OPEN, Segment, segments
 from pagemill.engine.formats.tables import parse_html_table, parse_pipe_table, write_html_table
 
 MAX_CHARACTERS = 2_000_000
-_BULLETS = "•·▪●◦■○‣"
+_BULLETS = "•·▪●◦■○‣➢►"
 BULLET = re.compile(rf"^(?:[{_BULLETS}]\s*|[-–*]\s+)")
 _NUMBERED = re.compile(r"\d{1,9}[.)] ")
 _LETTERED = re.compile(r"\(?(\d{1,3}|[a-zA-Z]|[ivxIVX]{1,5})[.)] ")
@@ -33,7 +33,7 @@ def block_markdown(block: Block) -> str:
         case "table":
             return write_html_table(block.cells)
         case "formula":
-            return f"$$\n{block.text}\n$$"
+            return "\n".join(["$$", *filter(str.strip, block.text.split("\n")), "$$"])
         case "code":
             longest = max(map(len, re.findall("`+", block.text)), default=0)
             fence = "`" * max(3, longest + 1)
@@ -80,11 +80,21 @@ def segment_blocks(segment: Segment) -> Iterator[Block]:
             yield Block("", kind, segment.source, language=segment.language)
 
 
+def _flat_lines(source: str) -> list[str]:
+    """Indentation means nothing to a list of blocks, and a line without a bar ends a pipe table."""
+    lines = [""]
+    for line in map(str.strip, source.split("\n")):
+        lines += ["", line] if lines[-1].startswith("|") and "|" not in line else [line]
+    return lines
+
+
 def _prose(source: str) -> Iterator[Block]:
-    lines = source.split("\n")
+    lines = _flat_lines(source)
     kind: Kind = "text"
     number, in_table = "", False
-    for token in PARSER.parse(source) if source.strip() else ():
+    for token in PARSER.parse("\n".join(lines)) if any(lines) else ():
+        if token.level >= PARSER.options["maxNesting"] - 1:  # past which it drops text
+            raise ValueError("quotes or lists are nested too deeply")
         if token.type == "table_open" and token.map:
             rows = (line.lstrip("> ") for line in lines[slice(*token.map)])
             yield Block("", "table", cells=parse_pipe_table("\n".join(rows)))
@@ -95,7 +105,7 @@ def _prose(source: str) -> Iterator[Block]:
             kind = "title"
         elif token.type == "list_item_open":
             kind, number = "list", number + (f"{token.info}{token.markup} " if token.info else "")
-        elif token.type == "fence":  # inside a quote or a list item
+        elif token.type == "fence":  # inside a quote
             yield Block("", "code", token.content.removesuffix("\n"), language=token.info.strip())
         elif token.type == "inline" or (token.type == "list_item_close" and number):
             children = token.children or []

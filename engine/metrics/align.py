@@ -17,6 +17,8 @@ from pagemill.engine.metrics.text import printed
 
 _SHINGLE = 6
 _SHARED_ENOUGH = 40  # shingles, about a line: more than two different blocks share by chance
+_LEAST_RUN = 4
+_MOST_CHARACTER_PAIRS = 10**10
 _WORTH_MERGING = 16  # edits, about two words at a boundary that the readings put differently
 _MOST_PAIRS = 4_000_000  # of leftover blocks, which only two loops exceed
 
@@ -42,9 +44,11 @@ def align(first: Sequence[Block], second: Sequence[Block]) -> list[Match]:
     # What is left is short, repeated or badly read. Near twins go first, so that no neighbour
     # absorbs one of them.
     everything = range(len(blocks))
-    for limit in (0.3, 0.7):
-        _pair_off(groups, texts, split, everything, limit)
-        _absorb(groups, texts, split)
+    _pair_off(groups, texts, split, everything, 0.3)
+    _absorb(groups, texts, split)
+    _join_in_order(groups, texts, split)
+    _pair_off(groups, texts, split, everything, 0.7)
+    _absorb(groups, texts, split)
     for kind in ("table", "formula"):
         _pair_off(groups, texts, split, [n for n in everything if blocks[n].kind == kind], 1.0)
 
@@ -101,6 +105,26 @@ def _pair_off(
         a, b = ours[rows[pair]], theirs[columns[pair]]
         if a not in groups and b not in groups:
             _join(groups, a, b)
+
+
+def _join_in_order(groups: Groups, texts: list[str], split: int) -> None:
+    """Reads what is left of each side as one text, which finds short blocks inside merged ones."""
+    ours, theirs = (
+        [n for n in side if n not in groups for _ in texts[n]]
+        for side in (range(split), range(split, len(texts)))
+    )
+    if len(ours) * len(theirs) > _MOST_CHARACTER_PAIRS:
+        return
+    a, b = ("".join(texts[n] for n in dict.fromkeys(side)) for side in (ours, theirs))
+    shared: Counter[tuple[int, int]] = Counter()
+    for run in Levenshtein.editops(a, b).as_matching_blocks():
+        if run.size >= _LEAST_RUN:
+            shared.update(
+                zip(ours[run.a : run.a + run.size], theirs[run.b : run.b + run.size], strict=True)
+            )
+    for (i, j), count in shared.items():
+        if count >= 0.6 * min(len(texts[i]), len(texts[j])):
+            _join(groups, i, j)
 
 
 def _absorb(groups: Groups, texts: list[str], split: int) -> None:

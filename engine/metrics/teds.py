@@ -5,9 +5,9 @@ from typing import Literal
 
 from pagemill.engine.document import Cell
 from pagemill.engine.formats.tables import NoTable, Rows, check_length, grid_rows, read_rows
+from pagemill.engine.metrics.spellings import comparable_texts
 from pagemill.engine.metrics.teds_markup import markup_forest
 from pagemill.engine.metrics.teds_omnidocbench import normalise_omnidocbench_table
-from pagemill.engine.metrics.teds_strict import comparable_texts
 from pagemill.engine.metrics.tree_distance import Forest, forest_distance
 
 __all__ = ["grid_teds", "normalise_omnidocbench_table", "teds"]

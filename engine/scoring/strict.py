@@ -72,9 +72,10 @@ def _content(blocks: Sequence[Block]) -> list[Block]:
 def _text_edits(truth: list[Block], pred: list[Block]) -> tuple[int, int]:
     """Edits and the longer length. Furniture may be read or left out, and earns nothing alone."""
     body = [block for block in truth if block.kind not in FURNITURE]
-    if truth and not body:
-        return 0, 0
     given = printed(pred)
+    if truth and not body:
+        excess = max(0, len(given) - len(printed(truth)))
+        return excess, excess
     return min(
         (Levenshtein.distance(wanted, given), max(len(wanted), len(given)))
         for wanted in {printed(truth), printed(body)}

@@ -32,6 +32,8 @@ _ATTRIBUTES = ("capture", "language", "template", "split")
 def read_truth(path: Path) -> list[Truth]:
     if not path.exists():
         raise UserError(f"no file or folder at {path}; check --truth")
+    if path.suffix.lower() in (".md", ".jsonl") and not path.is_dir():
+        raise UserError(f"{path} is one file of a set; give --truth its folder")
     if not path.is_dir():
         truths = [_from_annotations(page) for page in read_annotations(path)]
     elif (path / METADATA).exists():
@@ -84,8 +86,8 @@ def _from_markdown(
             for block in segment_blocks(segment):
                 if block.kind in PICTURES:
                     continue
-                if kind and block.kind == "text":
-                    block = replace(block, kind=kind if kind in FURNITURE else "text")
+                if kind and kind in FURNITURE:
+                    block = replace(block, kind=kind)
                 blocks.append(replace(block, id=f"b{len(blocks)}"))
                 # OmniDocBench's TEDS counts the markup in cells, so a table keeps its source.
                 raw = segment.kind == block.kind == "table"

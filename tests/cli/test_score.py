@@ -121,6 +121,11 @@ def test_a_page_folder_is_truth_where_it_has_labels(score, tmp_path):
     assert list(summary["by_attribute"]["capture"]) == ["photo"]
 
 
+def test_text_invented_beside_a_header_is_charged(score, tmp_path):
+    page = f"Annual report {SECOND}\n\nThe quay\n\n{FIRST}\n\n{TABLE}"
+    assert score(annotated(tmp_path), {"a.pdf_1": page, "b": page})["text_edit"] > 0.4
+
+
 @pytest.mark.parametrize(
     "unit",
     [

@@ -40,6 +40,8 @@ def execute(options: Namespace) -> Result:
     if not options.pred.is_dir():
         raise UserError(f"no folder at {options.pred}; check --pred")
     truths, files = read_truth(options.truth), markdown_files(options.pred)
+    if options.out and options.out.is_file():
+        raise UserError(f"{options.out} is a file; name a folder for --out")
     if options.out:
         options.out.mkdir(parents=True, exist_ok=True)
     scored = []

@@ -62,6 +62,18 @@ def test_ordinary_text_is_written_without_escapes():
         ("m<sup>2</sup> of <name>", [("text", "m$^{2}$ of <name>")]),
         ("if $$x=1$$ then", [("text", "if"), ("formula", "x=1"), ("text", "then")]),
         ("\\[\n\nx\n\n\\]", [("formula", "x")]),
+        ("5$\\pm$2 and x<sup>2</sup><sub>i</sub>", [("text", "5$\\pm$2 and x$^{2}_{i}$")]),
+        ("**注意：**这是 **Note: **x 0.1** 0.2**", [("text", "注意：这是 Note: x 0.1** 0.2**")]),
+        ("2*3*4 if x<a and y>b", [("text", "2*3*4 if x<a and y>b")]),
+        (
+            "Use `<table>` or <table> here\n\nmore",
+            [("text", "Use <table> or <table> here"), ("text", "more")],
+        ),
+        ("<table><tr><td>1</td></tr>\n\nafter", [("table", ""), ("text", "after")]),
+        ("| a |\n|---|\n| 1 |\nafter", [("table", ""), ("text", "after")]),
+        ("Here:\n```Markdown\nDues\n===\n```", [("text", "Here:"), ("title", "Dues")]),
+        ("```math\nx\n```\n> $$\n> y\n> $$", [("formula", "x"), ("formula", "y")]),
+        ("".join(f"{'  ' * n}- a\n" for n in range(13)), [("list", "a")] * 13),
         ("\\[1\\] Smith", [("text", "[1] Smith")]),
         (
             "costs $$\n\nmore\n\nthan $$",

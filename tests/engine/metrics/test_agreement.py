@@ -81,3 +81,26 @@ def test_a_badly_read_table_is_still_that_table():
 def test_maths_is_compared_by_what_it_prints():
     assert printed(texts("$( 5 7 \\% )$ of $\\mathrm{m}^{2}$ at $\\alpha$")) == "(57%)ofm^2atα"
     assert printed(texts("(57%) of m² at α")) == "(57%)ofm^2atα"
+
+
+@pytest.mark.parametrize(
+    "lines", [["Apple", "Pear", "Plum", "Fig", "Kiwi"], ["The same sentence again."] * 4]
+)
+def test_short_or_repeated_blocks_are_found_inside_a_merged_one(lines):
+    assert align(texts(*lines), texts(" ".join(lines))) == [(tuple(range(len(lines))), (0,))]
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "same"),
+    [
+        ("$x_i^2 \\ne f'$", "$x^{2}_i \\neq f^{\\prime}$", True),
+        ("5±2 µm（ℝ）", "5$\\pm$2 $\\mu$m($\\mathbb{R}$)", True),
+        ("well-known", "well- known", True),
+        ("$\\frac{1}{23}$", "$\\frac{12}{3}$", False),
+        ("$e^{x+1}$", "$e^x+1$", False),
+        ("2·3", "23", False),
+        ("□ Yes ■ No", "□ Yes No", False),
+    ],
+)
+def test_respelling_is_free_and_corruption_is_not(a, b, same):
+    assert (printed(texts(a)) == printed(texts(b))) is same

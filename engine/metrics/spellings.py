@@ -1,4 +1,4 @@
-"""One spelling for each thing that a cell can say, so that strict TEDS does not measure dialect.
+"""One spelling for each thing that a text can say, so that no strict score measures dialect.
 
 The result is for comparing only. Signs and scripts stay, which NFKC would lose: 10² is not 102.
 """
@@ -16,7 +16,7 @@ def _plain(character: str) -> str:
 
 _CHARACTERS = {
     **{chr(code): chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)},  # full-width ASCII
-    **{c: _plain(c) for c in "ﬀﬁﬂﬃﬄ…µ℃ϵϑϕ"},
+    **{c: _plain(c) for c in "ﬀﬁﬂﬃﬄ…µ℃ϵϑϕℂℕℚℝℤ"},
     **{c: f"^{{{_plain(c)}}}" for c in "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁼⁽⁾ⁿⁱᵃᵇᶜᵈᵉ"},
     **{c: f"_{{{_plain(c)}}}" for c in "₀₁₂₃₄₅₆₇₈₉₊₋₌₍₎"},
     **dict.fromkeys("‐‑‒–—―−", "-"),
@@ -35,11 +35,13 @@ _SIGNS = (
     "pm± mp∓ times× div÷ cdot· ast* sim~ approx≈ le≤ leq≤ leqslant≤ ge≥ geq≥ geqslant≥ ne≠ neq≠ "
     "lt< gt> equiv≡ infty∞ partial∂ emptyset∅ in∈ to→ rightarrow→ leftarrow← uparrow↑ downarrow↓ "
     "dagger† ddagger‡ S§ prime' circ∘ degree° checkmark✓ surd√ bullet• mid| vert| "
-    "varepsilonε varthetaθ varphiφ"
+    "varepsilonε varthetaθ varphiφ sum∑ prod∏ int∫ nabla∇ forall∀ exists∃ notin∉ subset⊂ "
+    "subseteq⊆ cup∪ cap∩ propto∝ perp⊥ angle∠ triangle△ square□ Rightarrow⇒ Leftrightarrow⇔ "
+    "leftrightarrow↔ ll≪ gg≫ langle⟨ rangle⟩ ellℓ hbarℏ oplus⊕ otimes⊗ because∵ therefore∴"
 )
 _FONTS = (
     "text textrm textbf textit mathrm mathbf mathit mathsf boldsymbol bm operatorname "
-    "rm bf it left right displaystyle textstyle"
+    "rm bf it left right displaystyle textstyle mathbb mathcal mathtt limits big Big bigl bigr"
 )
 _COMMANDS = {
     **{name: chr(code) for code, name in enumerate(_GREEK.split(), ord("α"))},
@@ -56,6 +58,7 @@ _ARGUMENTS = {"^": 1, "_": 1, r"\frac": 2, r"\sqrt": 1}
 
 _SPLIT_SCRIPT = re.compile(r"([\^_])\{[^{}\n]*\}(?: ?\1\{[^{}\n]*\})+")
 _ALREADY_RAISED = re.compile(r"\^\{([∘°'*†‡®™]+)\}")
+_RAISED_FIRST = re.compile(r"(\^\{[^{}\n]*\})(_\{[^{}\n]*\})")
 _SHORT_SCRIPT = re.compile(r"([\^_])\{([^{}\n])\}")
 # A space counts only between two words or two numbers. Thai and East Asian lines break anywhere.
 _LETTER = r"[^\W\d_\u0e00-\u0e7f\u3000-\u9fff]"
@@ -64,7 +67,7 @@ _IDLE_SPACE = re.compile(rf" (?!(?<={_LETTER} ){_LETTER}|(?<=\d )\d)")
 
 
 def comparable_texts(texts: Sequence[str]) -> list[str]:
-    """All of a table's cells at once, one to a line, because a pass costs more than a cell does."""
+    """All at once, one to a line, because a pass costs more than a table's cell does."""
     if not texts:
         return []
     text = unicodedata.normalize("NFC", "\n".join([" ".join(text.split()) for text in texts]))
@@ -74,6 +77,7 @@ def comparable_texts(texts: Sequence[str]) -> list[str]:
     if "{" in text:
         text = _SPLIT_SCRIPT.sub(lambda run: re.sub(r"\} ?[\^_]\{", "", run[0]), text)
         text = _ALREADY_RAISED.sub(lambda marks: marks[1].replace("∘", "°"), text)
+        text = _RAISED_FIRST.sub(r"\2\1", text)
         text = _SHORT_SCRIPT.sub(r"\1\2", text)
     return _IDLE_SPACE.sub("", _SPACES.sub(" ", text)).split("\n")
 
