@@ -27,6 +27,7 @@ class Run(BaseModel):
     max_pages: int
     pages: dict[str, int] = {}
     caps: list[str] = []  # the settings that left pages pending
+    given: int = 0  # of the accepted pages
     flagged: dict[str, int] = {}
     expert_calls: int = 0
     made: dict[str, Made] = {}

@@ -15,6 +15,7 @@ from pagemill.engine.document import (
     Page,
     Reading,
     Ref,
+    Reject,
     Sample,
     Sheet,
     Verdict,
@@ -111,6 +112,7 @@ SCHEMAS: dict[type, pa.Schema] = {
         }
     ),
     Entry: pa.schema({"item": _TEXT, "records": pa.list_(_TEXT), "rejects": pa.list_(_REJECT)}),
+    Reject: pa.schema(_REJECT),
     Ref: pa.schema({"id": _TEXT, "shard": _TEXT, "key": _TEXT, "images": _TEXT}),
 }
 IMAGES = pa.schema({"id": _TEXT, "image": pa.large_binary()})

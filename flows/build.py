@@ -28,7 +28,9 @@ def build(recipe: Recipe, until: Until = "release") -> Run:
     sources = recipe.all_sources or {UNNAMED: Source(paths=(make_examples(store),))}
     ingested = ingest(store, recipe, sources)
     unread, fates = ingested.unlabelled, ingested.fates
-    run = Run(max_pages=recipe.ingest.max_pages, flagged=ingested.flagged)
+    run = Run(
+        max_pages=recipe.ingest.max_pages, given=len(ingested.given), flagged=ingested.flagged
+    )
     if reaches(until, "annotate"):
         unread, unpaid = afford(store, recipe, unread)
         fates += unpaid

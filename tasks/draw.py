@@ -12,6 +12,7 @@ from pagemill.engine.ingest.pages import Leaf, Upright, draw_leaves
 from pagemill.engine.recipe import Ingest
 from pagemill.engine.shards import Outcome, column
 from pagemill.engine.store import Store
+from pagemill.engine.synth.fonts import installed_fonts
 from pagemill.models.orientation import load_orientation, orientation_version
 from pagemill.tasks.jobs import Runner, Workers
 from pagemill.tasks.stage import Stage, run_stage
@@ -42,7 +43,14 @@ def draw(
     stage: Stage[Leaf] = Stage(
         name="draw",
         version=1,
-        settings=(dpi, care, decoders(), orientation_version() if care == "turn" else None),
+        # PDFium draws with this machine's fonts where a file lacks its own.
+        settings=(
+            dpi,
+            care,
+            decoders(),
+            installed_fonts(),
+            care == "turn" and orientation_version(),
+        ),
         record=Sheet,
         workers=Workers(
             lambda upright, batch: list(draw_leaves(batch, dpi, secrets, upright)),

@@ -128,7 +128,8 @@ def _copies(files: Sequence[Listed], random: Random) -> Callable[[Path], float]:
 
     @cache
     def copies(path: Path) -> float:
-        others = [each for each in by_size[path.stat().st_size] if each != path]
+        others = by_size[path.stat().st_size].copy()
+        others.remove(path)  # once, since two sources may list it
         some = random.sample(others, min(len(others), _MOST_COMPARED))
         return 1 + len(others) * fmean([filecmp.cmp(path, each, False) for each in some] or [0])
 

@@ -9,20 +9,18 @@ from pagemill.engine.document import Reject, Sheet
 from pagemill.engine.errors import UserError
 from pagemill.engine.ingest.admitted import as_page, markdown_of
 from pagemill.engine.ingest.export import page_names, page_row, replaceable, write_folder
-from pagemill.engine.ingest.families import Place
 from pagemill.engine.ingest.pages import Leaf
 from pagemill.engine.recipe import UNNAMED, Ingest, Source, Splits
 from pagemill.engine.shards import load, load_images
 from pagemill.engine.store import Store
+from pagemill.tasks.admit import Placed, admit
 from pagemill.tasks.corpus import (
     Corpus,
-    admit,
     distinct_documents,
     draw_usable,
     list_sources,
     survey_documents,
 )
-from pagemill.tasks.draw import Drawing
 from pagemill.tasks.pool import local_pool
 from pagemill.tasks.progress import show_progress
 
@@ -34,10 +32,10 @@ def ingest_to_folder(
 ) -> tuple[int, Counter[str]]:
     """The number of pages written, and of rejects by reason."""
     earlier = replaceable(out)
+    if any(path.resolve().is_relative_to(out.resolve()) for path in source.paths):
+        raise UserError(f"{out} is both an input and the output; name another folder for --out")
     sources, stale = {UNNAMED: source}, set(earlier)
     listing = [each for each in list_sources(sources)[UNNAMED] if each.path not in stale]
-    if not listing:
-        raise UserError(f"the only input is {out} itself; name another folder for --out")
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=out) as scratch:
         store, draft = Store(Path(scratch, "store")), Path(scratch, "pages")
@@ -50,7 +48,7 @@ def ingest_to_folder(
         documents.sort(key=lambda each: each.listed.source)
         leaves = [Leaf(each, n + 1) for each in documents for n in range(each.file.pages)]
         drawings = draw_usable(corpus, leaves)
-        placed: list[tuple[Drawing, Place]]
+        placed: list[Placed]
         if keep_all:
             placed = [(each, (each.leaf.document.file.content, "train")) for each in drawings]
         else:
@@ -58,6 +56,8 @@ def ingest_to_folder(
             placed = admit(corpus, drawings, Splits(probe=0.0, eval=0.0))
         fates = sorted(corpus.fates, key=lambda fate: (fate.source, fate.page or 0))
         rejects = [Reject(fate.source, fate.page, fate.reason, fate.detail) for fate in fates]
+        if not placed and any(path.suffix == ".png" for path in earlier):
+            raise UserError(f"no input page is usable, so {out} is left as it was; check the input")
         draft.mkdir()
         write_folder(draft, _rows(store, source, placed), rejects)
         for path in earlier:
@@ -68,7 +68,7 @@ def ingest_to_folder(
 
 
 def _rows(
-    store: Store, source: Source, placed: Sequence[tuple[Drawing, Place]]
+    store: Store, source: Source, placed: Sequence[Placed]
 ) -> Iterator[tuple[dict[str, object], bytes]]:
     names = page_names([drawing.leaf for drawing, _ in placed])
     with show_progress("write pages", len(placed)) as progress:

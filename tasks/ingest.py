@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import chain, count, islice
 
 from pagemill.engine.document import Page, Ref, Sheet
 from pagemill.engine.identity import digest
@@ -15,10 +15,10 @@ from pagemill.engine.ledger import Fate, check_rejects
 from pagemill.engine.recipe import Recipe, Source
 from pagemill.engine.shards import Outcome, column, load
 from pagemill.engine.store import Store
+from pagemill.tasks.admit import Placed, admit
 from pagemill.tasks.cluster import RAY
 from pagemill.tasks.corpus import (
     Corpus,
-    admit,
     distinct_documents,
     draw_usable,
     list_sources,
@@ -28,8 +28,6 @@ from pagemill.tasks.draw import Drawing
 from pagemill.tasks.jobs import Workers
 from pagemill.tasks.stage import Stage, run_stage
 from pagemill.tasks.task import stage_task
-
-Placed = tuple[Drawing, Place]
 
 
 @dataclass(frozen=True)
@@ -53,12 +51,15 @@ def ingest(store: Store, recipe: Recipe, sources: Mapping[str, Source]) -> Inges
     corpus = Corpus(RAY, store, recipe.ingest, sources)
     documents = distinct_documents(corpus, survey_documents(corpus, list_sources(sources)))
     opened, before = len(corpus.fates), chosen_before(store)
+    # A held-out source is drawn whole, whatever the caps, or copies of it could go to training.
+    leaves = [*in_turn([each for each in documents if corpus.holds_out(each)], None)]
+    drawn = Counter(leaf.document.file.content for leaf in leaves)
+    candidates = draw_usable(corpus, leaves)
+    others = [each for each in documents if not corpus.holds_out(each)]
     # Given labels cost no expert call, so they do not compete for the other pages' places.
-    groups = [
-        [each for each in documents if Leaf(each, 1).is_given is given] for given in (False, True)
-    ]
-    drawn: Counter[str] = Counter()
-    candidates = [each for group in groups for each in _candidates(corpus, group, before, drawn)]
+    for wanted in (False, True):
+        group = [each for each in others if Leaf(each, 1).is_given is wanted]
+        candidates += _candidates(corpus, group, before, drawn)
     placed = admit(corpus, candidates, recipe.splits)
     check_rejects(corpus.fates, opened + drawn.total(), len(placed), recipe.ingest.max_reject_share)
 
@@ -67,7 +68,7 @@ def ingest(store: Store, recipe: Recipe, sources: Mapping[str, Source]) -> Inges
         for wanted in (False, True)
     )
     remember_chosen(store, {drawing.leaf.id for drawing, _ in unlabelled + given} - before)
-    corpus.fates += _undrawn(corpus, documents, drawn)
+    corpus.fates += _undrawn(corpus, others, drawn)
     pages = _record(corpus, unlabelled + given)
     flags = column(store, Page, [page.ref for page in pages], "flags")
     flagged = Counter(flag for each in flags for flag in each if flag == "missing_fonts")
@@ -87,8 +88,11 @@ def _candidates(
     )
     wanted = corpus.settings.max_pages * corpus.settings.candidates_per_page
     drawings: list[Drawing] = []
-    # A page that is unusable or a copy gives up its place to the next.
-    while leaves := list(islice(queue, wanted - len({each.ref.id for each in drawings}))):
+    # A page that is unusable or a copy gives up its place. Rounds grow, so that they are few.
+    for round in count():
+        missing = wanted - len({each.ref.id for each in drawings})
+        if missing <= 0 or not (leaves := list(islice(queue, max(missing, 2**round)))):
+            break
         drawn.update(leaf.document.file.content for leaf in leaves)
         drawings += draw_usable(corpus, leaves)
     return drawings
@@ -101,11 +105,20 @@ def _choose(corpus: Corpus, placed: list[Placed], before: set[str]) -> list[Plac
     looks = column(corpus.store, Sheet, [drawing.ref for drawing, _ in new], "look")
     ids, families = [drawing.ref.id for drawing, _ in new], [family for _, (family, _) in new]
     ranked = old + [new[n] for n in varied_order(ids, families, looks, max(0, cap - len(old)))]
-    corpus.fates += [
-        Fate(drawing.leaf.document.listed.source, drawing.leaf.number, "pending", "max_pages")
-        for drawing, _ in ranked[cap:]
-    ]
-    return ranked[:cap]
+    chosen: list[Placed] = []
+    taken: Counter[str] = Counter()
+    for drawing, place in ranked:
+        document = drawing.leaf.document
+        full = taken[document.file.content] >= corpus.settings.max_pages_per_document
+        if full or len(chosen) >= cap:
+            reason = "max_pages_per_document" if full else "max_pages"
+            corpus.fates.append(
+                Fate(document.listed.source, drawing.leaf.number, "pending", reason)
+            )
+        else:
+            taken[document.file.content] += 1
+            chosen.append((drawing, place))
+    return chosen
 
 
 def _undrawn(corpus: Corpus, documents: list[Document], drawn: Counter[str]) -> Iterator[Fate]:
@@ -134,9 +147,11 @@ def _record(corpus: Corpus, placed: list[Placed]) -> list[InputPage]:
             for (d, place, markdown), sheet in zip(batch, sheets, strict=True)
         ]
 
+    by_file = sorted(placed, key=lambda each: each[0].leaf.document.listed.source)
+    labels = {drawing.ref.id: markdown_of(drawing.leaf) for drawing, _ in by_file}
     items = {}
     for drawing, place in placed:
-        document, markdown = drawing.leaf.document, markdown_of(drawing.leaf)
+        document, markdown = drawing.leaf.document, labels[drawing.ref.id]
         label = document.label and replace(document.label, source="", path=None, kin=None)
         about = document.collection, sources[document.collection], label, markdown
         items[digest(drawing.ref.key, place, about)] = drawing, place, markdown

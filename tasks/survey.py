@@ -13,7 +13,8 @@ from pagemill.engine.ingest.labels import Labels, find_labels
 from pagemill.engine.ingest.listing import Listed, list_unpacked
 from pagemill.engine.ingest.pages import Document, survey_file
 from pagemill.engine.recipe import Ingest
-from pagemill.engine.shards import Outcome, load
+from pagemill.engine.schemas import to_parquet, to_table
+from pagemill.engine.shards import Outcome, load, read_records
 from pagemill.engine.store import Store
 from pagemill.tasks.jobs import Runner, Workers
 from pagemill.tasks.stage import Stage, run_stage
@@ -21,6 +22,7 @@ from pagemill.tasks.stage import Stage, run_stage
 MAX_NESTING = 4  # archives inside archives
 SURVEY_SECONDS = 90
 UNPACK_SECONDS = 6 * 3600
+_LOST = "rejects.parquet"
 
 
 @dataclass
@@ -85,7 +87,8 @@ def _count_pages(
     )
     items = {each.stamp: each for each in listing}
     result = run_stage(runner, store, stage, items, "count pages")
-    found.rejects += result.rejects
+    for key, done in result.done.items():
+        found.rejects += [replace(each, source=items[key].source) for each in done.rejects]
     return [(items[file.id], file) for file in load(store, File, result.refs)]
 
 
@@ -104,11 +107,14 @@ def _unpack(
         source = archive.listed.source
         try:
             with store.create_folder(f"unpacked/{archive.file.content}") as folder:
-                lost = unpack(archive.listed, archive.file.format, folder)
+                (folder / "members").mkdir()
+                lost = unpack(archive.listed, archive.file.format, folder / "members")
+                # Without the archive's own path, which may be another on the next run.
+                inner = [replace(each, source=each.source.removeprefix(source)) for each in lost]
+                (folder / _LOST).write_bytes(to_parquet(to_table(Reject, inner)))
         except Rejected as why:
-            lost = [Reject(source, None, why.reason, why.detail)]
-        # Without the archive's own path, which may be another on the next run.
-        return [Outcome(rejects=[replace(r, source=r.source.removeprefix(source)) for r in lost])]
+            return [Outcome(rejects=[Reject(source, None, why.reason, why.detail)], final=False)]
+        return [Outcome(final=False)]  # the folder is the record, so it may be deleted for room
 
     stage: Stage[Document] = Stage(
         name="unpack",
@@ -117,15 +123,17 @@ def _unpack(
         record=File,
         workers=Workers(work, job_seconds=UNPACK_SECONDS),
         shard_size=1,
-        blame=lambda archive, cause: Reject("", None, "crashed", cause),
+        blame=lambda archive, cause: Reject(archive.listed.source, None, "crashed", cause),
     )
+    packed = {key: each for key, each in distinct.items() if not store.exists(f"unpacked/{key}")}
+    found.rejects += run_stage(runner, store, stage, packed, "unpack").rejects
     members = []
-    for content, done in run_stage(runner, store, stage, distinct, "unpack").done.items():
-        archive, folder = distinct[content], store.path(f"unpacked/{content}")
-        source = archive.listed.source
-        listing = list_unpacked(archive.listed, folder) if folder.exists() else []
-        found.rejects += [replace(each, source=source + each.source) for each in done.rejects]
-        if not listing and not done.rejects:
-            found.rejects.append(Reject(source, None, "unsupported", "the archive has no files"))
-        members += [(listed, archive) for listed in listing]
+    for content, archive in distinct.items():
+        if store.exists(folder := f"unpacked/{content}"):
+            source, lost = archive.listed.source, read_records(store, Reject, f"{folder}/{_LOST}")
+            listing = list_unpacked(archive.listed, store.path(f"{folder}/members"))
+            found.rejects += [replace(each, source=source + each.source) for each in lost]
+            if not listing and not lost:
+                found.rejects.append(Reject(source, None, "unsupported", "the archive is empty"))
+            members += [(listed, archive) for listed in listing]
     return members

@@ -3,16 +3,24 @@
 from typing import cast, get_args
 
 from pagemill.engine.document import Capture, Page, Sheet
+from pagemill.engine.errors import Rejected
 from pagemill.engine.ingest.families import Place
 from pagemill.engine.ingest.given import given_blocks, given_markdown
 from pagemill.engine.ingest.labels import Label
-from pagemill.engine.ingest.pages import Leaf
+from pagemill.engine.ingest.pages import Document, Leaf
 from pagemill.engine.recipe import Source
 
 
 def markdown_of(leaf: Leaf) -> str | None:
     label, pages = leaf.document.label, leaf.document.file.pages
     return given_markdown(label, leaf.number, pages) if label and label.has_text else None
+
+
+def has_readable_label(document: Document) -> bool:
+    try:
+        return bool(markdown_of(Leaf(document, 1)))
+    except Rejected:
+        return False
 
 
 def as_page(leaf: Leaf, sheet: Sheet, place: Place, source: Source, markdown: str | None) -> Page:

@@ -1,7 +1,7 @@
 """Writes pages and rejects as a page folder."""
 
-import hashlib
 import json
+import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
@@ -10,11 +10,11 @@ from pathlib import Path, PurePath
 from pagemill.engine.document import Page, Reject
 from pagemill.engine.errors import UserError
 from pagemill.engine.formats.markdown import block_markdown
-from pagemill.engine.formats.page_folder import METADATA, REJECTS, read_rows
+from pagemill.engine.formats.page_folder import METADATA, REJECTS
 from pagemill.engine.identity import digest
 from pagemill.engine.ingest.pages import Leaf
 
-_RECEIPT = ".pagemill"  # the digest of the metadata as it was written
+_RECEIPT = ".pagemill"  # a digest of the files as they were written
 _LONGEST_NAME = 180  # bytes
 
 
@@ -24,13 +24,9 @@ def replaceable(folder: Path) -> list[Path]:
         raise UserError(f"{folder} is a file; name a folder for --out")
     present = sorted(folder.glob("[!.]*"))
     receipt = folder / _RECEIPT
-    if present and receipt.exists() and receipt.read_text() == _receipt(folder):
-        ours = {METADATA, REJECTS, *(row.file_name for row in read_rows(folder / METADATA))}
-        if all(path.name in ours for path in present):
-            return present
-    if present:
+    if present and not (receipt.exists() and receipt.read_text() == _receipt(folder)):
         raise UserError(f"{folder} holds files that would be lost; name a new folder for --out")
-    return []
+    return present
 
 
 def page_names(leaves: Sequence[Leaf]) -> list[str]:
@@ -90,7 +86,5 @@ def _line(row: dict[str, object]) -> str:
 
 
 def _receipt(folder: Path) -> str:
-    if not (folder / METADATA).exists():
-        return ""
-    with (folder / METADATA).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    files = ((path.name, path.stat()) for path in sorted(folder.glob("[!.]*")))
+    return digest([(os.fsencode(name), each.st_size, each.st_mtime_ns) for name, each in files])

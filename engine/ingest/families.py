@@ -5,7 +5,7 @@ together is quarantined, since either choice would show held-out content to trai
 """
 
 from collections import defaultdict, deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from pagemill.engine.document import Member, Split
@@ -40,59 +40,66 @@ def add_members(store: Store, members: Sequence[Member], batch: int) -> bool:
     return store.read(name) == data
 
 
+def group_twins(twins: Iterable[tuple[str, str]]) -> Callable[[str], str]:
+    """Names each sheet by the first of all those that show its page, through any chain of twins."""
+    parents: dict[str, str] = {}
+
+    def root(sheet: str) -> str:
+        while (parent := parents.get(sheet, sheet)) != sheet:
+            parents[sheet] = parents.get(parent, parent)
+            sheet = parent
+        return sheet
+
+    for pair in twins:
+        first, second = sorted(map(root, pair))
+        parents[second] = first
+    return root
+
+
 def place_documents(
     wanted: Mapping[str, Split | None],
-    known: Mapping[str, Place],
-    ties: Iterable[tuple[str, str]],
+    pages: Mapping[str, Collection[str]],
+    past: Iterable[tuple[str, str, Place]],
     splits: Splits,
 ) -> Placement:
     """`wanted` has this run's documents, each with the split that its source demands, if any.
 
-    A tie runs from a document to another that has one of its new pages.
+    `pages` names the new pages of each, and `past` has each page placed before, with its document.
+    Pages carry the splits, so that a quarantined document hides no tie between two others.
     """
-    neighbours: dict[str, set[str]] = defaultdict(set)
-    reaching: dict[str, set[str]] = defaultdict(set)
-    for a, b in ties:
-        neighbours[a].add(b)
-        neighbours[b].add(a)
-        reaching[a].add(b)
-    places, quarantined = dict(known), {}
+    known: dict[str, Place] = {}
+    claims: dict[str, set[Place]] = defaultdict(set)
+    for page, content, place in past:
+        known[content] = place
+        claims[page].add(place)
+    holders: dict[str, list[str]] = defaultdict(list)
+    for content in sorted(wanted):
+        for page in pages.get(content, ()):
+            holders[page].append(content)
+    result, claimed = Placement({}, {}), deque(sorted(claims.keys() & holders.keys()))
 
     def settle(content: str) -> None:
-        near = reaching[content] if content in known else neighbours[content]
-        anchors = sorted(places[each] for each in near | {content} if each in places)
-        found = {split for _, split in anchors}
-        if demanded := wanted[content]:
-            found.add(demanded)
+        if content in result.places or content in result.quarantined:
+            return
+        own = sorted(pages.get(content, ()))
+        anchors = [known[content]] if content in known else []
+        anchors += sorted(place for page in own for place in claims[page])
+        found = {split for _, split in anchors} | set(filter(None, [wanted[content]]))
         if len(found) > 1:
-            quarantined[content] = f"it would join the splits {' and '.join(sorted(found))}"
-        elif content not in known:
-            split = found.pop() if found else split_of(content, **splits.model_dump())
-            places[content] = anchors[0] if anchors else (content, split)
+            result.quarantined[content] = f"it would join the splits {' and '.join(sorted(found))}"
+            return
+        split = found.pop() if found else split_of(content, **splits.model_dump())
+        result.places[content] = anchors[0] if anchors else (content, split)
+        for page in own:
+            if not claims[page]:
+                claims[page].add(result.places[content])
+                claimed.append(page)
 
     # Documents with a place or a demand go first, and the rest spread out from them. A document is
     # then quarantined only if it really lies between two splits.
-    order = sorted(wanted, key=lambda each: (each not in known, _PRECEDENCE[wanted[each]], each))
-    anchored = [each for each in order if each in known or wanted[each]]
-    for content in anchored:
+    for content in sorted(wanted, key=lambda c: (c not in known, _PRECEDENCE[wanted[c]], c)):
+        while claimed and content not in known and not wanted[content]:
+            for holder in holders[claimed.popleft()]:
+                settle(holder)
         settle(content)
-    settled = set(anchored)
-
-    def spread(seeds: Iterable[str]) -> None:
-        queue = deque(seeds)
-        while queue:
-            for content in sorted(neighbours[queue.popleft()] - settled):
-                if content in wanted:
-                    settled.add(content)
-                    settle(content)
-                    if content in places:
-                        queue.append(content)
-
-    spread(sorted(places))
-    for content in order:
-        if content not in settled:
-            settled.add(content)
-            settle(content)
-            spread([content] if content in places else [])
-    kept = {each: places[each] for each in wanted if each not in quarantined}
-    return Placement(kept, quarantined)
+    return result

@@ -2,6 +2,8 @@
 
 import re
 from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
 
 from pagemill.engine.document import PICTURES, Block, Outline
 from pagemill.engine.errors import Rejected, UserError
@@ -9,20 +11,21 @@ from pagemill.engine.formats.markdown import parse_markdown, write_markdown
 from pagemill.engine.geometry import bounds
 from pagemill.engine.ingest.drawn import LONGEST_SIDE
 from pagemill.engine.ingest.labels import Label
+from pagemill.engine.ingest.listing import stamp
 from pagemill.engine.metrics.text import printed
 from pagemill.engine.textfiles import read_text
 
-_FRONT_MATTER = re.compile(r"\A---\n(?:[\w-]+:.*\n)+---\n")  # as in olmOCR's training data
+_FRONT_MATTER = re.compile(r"\A---\n[\w-]+:.*\n(?:(?:[\w-]+:.*|[ \t#].*|- .*|)\n)*?---\n")
 _ENOUGH_TEXT = 200
 _LEAST_IN_COMMON = 0.2
 
 
 def given_markdown(label: Label, number: int, pages: int) -> str:
     try:
-        whole = read_text(label.path) if label.path else label.markdown or ""
+        path = label.path
+        texts = _read_pages(path, stamp(path)) if path else [label.markdown or ""]
     except (UserError, OSError) as error:
         raise Rejected("bad_label", str(error)) from None
-    texts = _FRONT_MATTER.sub("", whole).rstrip("\n").removesuffix("\f").split("\f")
     if len(texts) != pages:
         raise Rejected(
             "bad_label",
@@ -30,6 +33,11 @@ def given_markdown(label: Label, number: int, pages: int) -> str:
             "or set labels = false",
         )
     return texts[number - 1].strip()
+
+
+@lru_cache(maxsize=2)
+def _read_pages(path: Path, stamp: str) -> list[str]:
+    return _FRONT_MATTER.sub("", read_text(path)).rstrip("\n").removesuffix("\f").split("\f")
 
 
 def given_blocks(label: Label, markdown: str, width: int, height: int) -> tuple[Block, ...]:

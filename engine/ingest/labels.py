@@ -1,8 +1,10 @@
 """Finds the labels that users bring, and the file that each belongs to."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from os.path import isfile
 from pathlib import Path
 
 from pagemill.engine.document import Kind, Outline, Reject
@@ -21,7 +23,7 @@ _KINDS: dict[str, Kind] = {
     "page_number": "page_number",
     "figure": "figure",
 }
-_PAGE_SUFFIXES = {".pdf", ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".heic", ".bmp", ""}
+_PAGE_NAME = re.compile(r"\.(pdf|png|jpe?g|tiff?|webp|hei[cf]|avif|jp2|bmp|gif|p[bgp]m|mpo)$", re.I)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,24 +59,25 @@ class Labels:
 
 def find_labels(listing: Sequence[Listed]) -> Labels:
     found = Labels({each.path: each for each in listing})
-    by_stem: dict[str, list[Path]] = defaultdict(list)
-    for each in listing:
-        if each.path.suffix.lower() not in (".md", ".json", ".jsonl", ".txt"):
-            by_stem[each.path.stem].append(each.path)
-    beside: dict[tuple[Path, str], list[Path]] = defaultdict(list)
-    for path in (path for paths in by_stem.values() for path in paths):
-        beside[path.parent, path.name].append(path)
-        if path.suffix and path.suffix.lower() in _PAGE_SUFFIXES:
-            beside[path.parent, path.stem].append(path)
+    by_name: dict[str, list[Path]] = defaultdict(list)
+    beside: dict[Path, list[Path]] = defaultdict(list)  # by a Markdown file's path, less ".md"
+    for path in list(found.files):
+        if _PAGE_NAME.search(path.name):
+            by_name[path.name].append(path)
+            for base in (path, path.with_suffix("")):
+                beside[base].append(path)
+                # Also where only the images were named, as by a glob.
+                if (sibling := Path(f"{base}.md")) not in found.files and isfile(sibling):  # noqa: PTH113
+                    (found.files[sibling],) = list_files([sibling])
 
-    for each in listing:
+    for each in list(found.files.values()):
         if each.path.name == METADATA:
             claims = _page_folder(each)
             found.files.pop(each.path.with_name(REJECTS), None)
         elif _is_omnidocbench(each.path):
-            claims = _omnidocbench(each, by_stem)
-        elif each.path.suffix.lower() == ".md" and (each.path.parent, each.path.stem) in beside:
-            owners = beside[each.path.parent, each.path.stem]
+            claims = _omnidocbench(each, by_name)
+        elif each.path.suffix.lower() == ".md" and each.path.with_suffix("") in beside:
+            owners = beside[each.path.with_suffix("")]
             claims = iter([(each.path.stem, owners, Label(each.source, each.path))])
         else:
             continue
@@ -120,7 +123,11 @@ def _page_folder(listed: Listed) -> Iterator[tuple[str, list[Path], Label]]:
             capture=row.capture,
             licence=row.licence,
         )
-        yield row.file_name, _inside(listed.path.parent, row.file_name), label
+        yield (
+            row.file_name or "is named in file_name",
+            _inside(listed.path.parent, row.file_name),
+            label,
+        )
 
 
 def _is_omnidocbench(path: Path) -> bool:
@@ -128,23 +135,23 @@ def _is_omnidocbench(path: Path) -> bool:
         return False
     try:
         with path.open("rb") as file:
-            head = file.read(1 << 16).replace(b"\0", b"")  # so that UTF-16 gets its own message
+            head = file.read(1 << 20).replace(b"\0", b"")  # so that UTF-16 gets its own message
     except OSError:
         return False
-    return b'"layout_dets"' in head
+    return b'"layout_dets"' in head and b'"image_path"' in head
 
 
 def _omnidocbench(
-    listed: Listed, by_stem: dict[str, list[Path]]
+    listed: Listed, by_name: dict[str, list[Path]]
 ) -> Iterator[tuple[str, list[Path], Label]]:
     folder = listed.path.parent
     nearby: dict[str, list[Path]] = defaultdict(list)
     for path in [*folder.glob("*"), *folder.glob("*/*")]:
-        if path.suffix and path.suffix.lower() in _PAGE_SUFFIXES:
+        if _PAGE_NAME.search(path.name):
             nearby[path.stem].append(path)
     for page in read_annotations(listed.path):
         # By its stem too, since a set of PDFs is annotated on images that may not be kept.
-        alike = by_stem.get(page.id) or nearby.get(page.id, [])
+        alike = nearby.get(page.id) or by_name.get(page.image.name, [])
         named = [path for path in alike if path.name == page.image.name]
         owners = _inside(folder, page.page_info.image_path) or named or alike
         yield page.image.name, owners, _annotated(listed, page)

@@ -98,23 +98,25 @@ def _refusal(reject: Reject) -> Outcome:
 
 
 def _sheet(drawn: Drawn, may_turn: bool, upright: Upright | None) -> Outcome:
-    pixels, turn = drawn.pixels, 0
+    pixels = righted = drawn.pixels
+    turn = 0
     if upright:
         if min(pixels.shape[:2]) < SHORTEST_SIDE:
             raise Rejected("too_small", f"{pixels.shape[1]} x {pixels.shape[0]} pixels")
         if is_blank(pixels):
             lost = "missing_fonts" in drawn.flags
             raise Rejected(*_NO_FONTS) if lost else Rejected("blank", "nothing is on the page")
+        needed = upright(pixels) if drawn.text_rotation is None else drawn.text_rotation
+        righted = np.ascontiguousarray(np.rot90(pixels, -needed // 90))
         if may_turn:
-            turn = upright(pixels) if drawn.text_rotation is None else drawn.text_rotation
-            pixels = np.ascontiguousarray(np.rot90(pixels, -turn // 90))
+            pixels, turn = righted, needed
     image, (height, width) = encode_png(pixels), pixels.shape[:2]
     # With its turn: pages that differ in the file are near-duplicates, and none is dropped.
     id = digest(image_digest(image), turn)
     sheet = Sheet(id, width, height, drawn.capture, turn, drawn.text, drawn.flags)
     if upright:
         capture = detect_capture(pixels) if drawn.capture == "unknown" else drawn.capture
-        sketch, detail = fingerprint(pixels)
+        sketch, detail = fingerprint(righted)
         sheet = replace(sheet, capture=capture, look=_look(pixels), sketch=sketch, detail=detail)
     return Outcome([sheet], {sheet.id: image})
 

@@ -25,6 +25,8 @@ def summary_rows(store: Store, run: Run) -> list[tuple[str, str]]:
     for cap in run.caps:
         size = f" to {run.max_pages:,} pages" if cap == "max_pages" else ""
         rows.append(("Input", f"sampled down{size}; the rest are pending (ingest.{cap})"))
+    if run.given:
+        rows.append(("Your labels", f"{run.given:,} of the accepted pages came with one"))
     if run.flagged:
         rows.append(("Flagged", ", ".join(f"{n:,} {flag}" for flag, n in run.flagged.items())))
     rows.append(("Expert calls", f"{run.expert_calls:,}"))

@@ -54,6 +54,12 @@ def find_fonts() -> dict[str, Faces]:
     }
 
 
+def installed_fonts() -> list[str]:
+    """The name of every font file on this machine."""
+    paths = (path for folder in _FOLDERS for path in Path(folder).expanduser().rglob("*"))
+    return sorted(path.name for path in paths if path.suffix.lower() in (".ttf", ".ttc", ".otf"))
+
+
 def require_fonts() -> dict[str, Faces]:
     fonts = find_fonts()
     if missing := [name for name in FAMILIES if name not in fonts]:

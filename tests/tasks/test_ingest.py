@@ -1,5 +1,6 @@
 """The ingest stage of a run, on the plain pool so that it starts at once."""
 
+import shutil
 from types import SimpleNamespace
 
 import pytest
@@ -118,6 +119,12 @@ def test_a_document_with_a_benchmark_page_is_excluded(run, tmp_path, page):
     run('inputs = ["a"]')  # the list holds also for what was taken in before it
     found = run(recipe)
     assert (list(found.pages), set(found.fates.values())) == (["clean.png"], {"excluded"})
+    page(2).save(tmp_path / "a/its other page.png")
+    (tmp_path / "a/book.tiff").unlink()
+    assert list(run(recipe).pages) == ["clean.png"]
+    (tmp_path / "c/test.parquet").write_bytes(b"PAR1")
+    with pytest.raises(UserError, match="finds no page"):
+        run('inputs = ["a"]\ningest.exclude = ["c"]')
     (tmp_path / "b/broken.pdf").write_bytes(b"%PDF-1.4")
     with pytest.raises(UserError, match=r"cannot exclude .*broken\.pdf"):
         run(recipe)
@@ -160,3 +167,37 @@ def test_a_locked_pdf_is_tried_again_once_its_password_is_given(run, tmp_path, p
     stored = (path.read_bytes() for path in (tmp_path / "store").rglob("*") if path.is_file())
     assert not any(b"openpassword" in data for data in stored)
     assert "openpassword" not in repr(found.recipe) + found.recipe.model_dump_json()
+
+
+def test_held_out_pages_guard_their_copies_past_the_caps_and_with_bad_labels(run, tmp_path, page):
+    book(tmp_path / "b/eval.tiff", *map(page, range(3)))
+    page(3).save(tmp_path / "b/gold.png")
+    (tmp_path / "b/gold.md").touch()
+    for n in range(4):
+        smaller(page(n)).save(tmp_path / f"a/{n}.png")
+    found = run(SPLIT + "ingest.max_pages_per_document = 1")
+    assert [each.split for each in found.pages.values()] == ["eval"]
+    assert list(found.fates.values()).count("quarantined") == 4
+
+
+def test_a_page_folders_family_is_remembered(run, tmp_path, page):
+    for n, folder in enumerate("bc"):
+        page(n).save(tmp_path / folder / f"{n}.png")
+        (tmp_path / folder / "metadata.jsonl").write_text(
+            f'{{"file_name": "{n}.png", "family": "x"}}'
+        )
+    first = run('sources.b = {paths = ["b"], split = "eval"}').pages["0.png"]
+    later = run('inputs = ["c"]').pages["1.png"]
+    assert (later.family, later.split) == (first.family, "eval")
+
+
+def test_an_archive_is_unpacked_again_if_its_members_were_deleted(run, tmp_path, page, store):
+    page(1).save(tmp_path / "b/one.png")
+    (tmp_path / "b/bad.pdf").write_bytes(b"%PDF-1.4")
+    shutil.make_archive(tmp_path / "a/first", "zip", tmp_path / "b")
+    run('inputs = ["a"]')
+    (tmp_path / "a/first.zip").rename(tmp_path / "a/second.zip")
+    shutil.rmtree(store.path("unpacked"))
+    found = run('inputs = ["a"]')
+    assert list(found.pages) == ["one.png"]
+    assert [each.source for each in found.result.fates] == [f"{tmp_path}/a/second.zip/bad.pdf"]

@@ -70,6 +70,9 @@ def test_namesakes_and_pages_get_ids_of_their_own(ingest, files, page):
 def test_an_output_is_replaced_only_while_nobody_has_touched_it(ingest, files, page, tmp_path):
     page(1).save(files / "a.png")
     assert ingest(files, "--keep-all", out="in/out") == ingest(files, "--keep-all", out="in/out")
+    assert "both an input and the output" in ingest(files / "out", files / "a.png", out="in/out")
+    (tmp_path / "junk.txt").write_text("not a page")
+    assert "left as it was" in ingest(tmp_path / "junk.txt", out="in/out")
     metadata = files / "out/metadata.jsonl"
     metadata.write_text(edited := metadata.read_text().replace("null", '"A label"', 1))
     assert "would be lost" in ingest(files, out="in/out")
@@ -91,7 +94,7 @@ def test_archives_nest_to_a_limit_and_bring_their_labels(ingest, files, page):
         f"{files}/1.tgz/0.zip/deep/a.png",
         "Dues",
     )
-    assert ingest(files / "4.tgz", "--keep-all") == ({}, [("0.zip", "too_deep")])
+    assert ingest(files / "4.tgz", "--keep-all", out="deep") == ({}, [("0.zip", "too_deep")])
 
 
 def test_markdown_beside_a_file_is_its_label_however_it_was_saved(ingest, files, page):
@@ -103,7 +106,7 @@ def test_markdown_beside_a_file_is_its_label_however_it_was_saved(ingest, files,
     for name, data in {
         "plain.md": label.encode(),
         "notepad.png.MD": label.replace("\n", "\r\n").encode("utf-8-sig"),
-        "olmocr.md": f"---\nprimary_language: en\nis_table: False\n---\n{label}\n".encode(),
+        "olmocr.md": f"---\nprimary_language: en\ntags:\n  - a\n---\n{label}\n".encode(),
         "wide.md": label.encode("utf-16"),
         "empty.md": b"\n",
         "book.md": b"First\n\fSecond\n",
@@ -120,6 +123,7 @@ def test_markdown_beside_a_file_is_its_label_however_it_was_saved(ingest, files,
     assert rejects == [
         (n, "bad_label") for n in ("empty.png", "whole.pdf", "whole.pdf", "wide.png")
     ]
+    assert ingest(files / "pl*.png", "--keep-all")[0]["plain"]["markdown"] == label
     rows, _ = ingest(files, "--keep-all", "--no-labels")
     assert (len(rows), {row["markdown"] for row in rows.values()}) == (9, {None})
 
@@ -132,7 +136,10 @@ def test_notes_named_after_a_pdf_are_not_its_label(ingest, files):
     (files / "report.md").write_text(rows["report"]["text_layer"])
     assert ingest(files / "report.*", "--keep-all")[0]["report"]["blocks"]
     (files / "report.md").write_text("Ask about the figures in this one before Friday.")
-    assert ingest(files / "report.*", "--keep-all") == ({}, [("report.pdf", "bad_label")])
+    assert ingest(files / "report.*", "--keep-all", out="notes") == (
+        {},
+        [("report.pdf", "bad_label")],
+    )
 
 
 def test_annotations_become_a_page_folder_that_reads_back_the_same(ingest, files, page, tmp_path):
@@ -147,6 +154,11 @@ def test_annotations_become_a_page_folder_that_reads_back_the_same(ingest, files
     page(2).save(files / "images/photo.jpg")
     pages = [annotated("fits", width=1280, height=1600), annotated("photo"), annotated("lost")]
     (files / "set.json").write_text(json.dumps(pages))
+    page(3).save(tmp_path / "fits.png")  # a namesake among the other inputs
+    rows, _ = ingest(files / "set.json", tmp_path / "fits.png")
+    assert [row["source"] for row in rows.values() if not row["markdown"]] == [
+        f"{tmp_path}/fits.png"
+    ]
     rows, rejects = ingest(files / "set.json")
     assert rejects == [("set.json", "bad_label")]
     assert rows["fits"]["markdown"] == rows["photo"]["markdown"] == "# Dues\n\nPaid once."

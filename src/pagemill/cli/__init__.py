@@ -40,7 +40,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("pagemill:", " ".join(str(error).splitlines()), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print("pagemill: interrupted; run it again to go on from here", file=sys.stderr)
+        print("pagemill: interrupted", file=sys.stderr)
         return 130
     print(json.dumps(result.summary) if options.json else result.text)
     return result.status

@@ -68,7 +68,7 @@ def execute(options: Namespace) -> Result:
         "",
         f"From a sample of {sampled}. Assumes {assumed.pages_per_gpu_second:g} pages a GPU second "
         f"for each vision-language expert, and {assumed.gpu_hour_price:g} a GPU hour.",
-        "Text-only experts run on CPUs. Training, synthesis and finished work are not counted.",
+        "Not counted: CPU time, training, synthesis, the exclusion list and finished work.",
     ]
     summary = asdict(found)
     run = summary.pop("run")
