@@ -38,7 +38,7 @@ def likely_pairs(codes: Sequence[Codes]) -> Indices:
     for _ in range(_ROUNDS):
         if len(pages) < 2 or not asking.any():
             break
-        tally = _vote([codes[page] for page in pages])
+        tally = _vote([codes[page] for page in pages.tolist()])
         tally = _best(tally, np.bitwise_count(tally.voters) >= _FEWEST_VOTERS, _PROPOSALS)
         pairs = _pairs(tally.keys)
         found.append(pages[pairs[asking[pairs].any(axis=1)]])
@@ -70,9 +70,11 @@ def _sort(codes: Codes, places: Indices) -> Indices:
         keys |= table[column]
     # With the index in the low bits, the fastest sort is also a stable one.
     spare = len(codes).bit_length()
-    keys = keys >> spare << spare | np.arange(len(codes), dtype=np.uint64)
+    keys >>= spare
+    keys <<= spare
+    keys |= np.arange(len(codes), dtype=np.uint64)
     keys.sort()
-    return (keys & (2**spare - 1)).astype(np.int64)
+    return np.asarray(keys & (2**spare - 1), np.int64)
 
 
 def _adjacent(codes: Codes, pages: NDArray[np.int32], origins: Indices) -> list[_Tally]:
@@ -86,7 +88,7 @@ def _adjacent(codes: Codes, pages: NDArray[np.int32], origins: Indices) -> list[
         one, other = pages[at].astype(np.int64), pages[at + gap]
         voter = np.minimum(origins[at], origins[at + gap]).astype(np.uint64) % 64
         keys = np.minimum(one, other) << 32 | np.maximum(one, other)
-        tallies.append(_Tally(keys, np.maximum(lengths[runs[at]], 2) ** -2.0, 1 << voter))
+        tallies.append(_Tally(keys, np.maximum(lengths[runs[at]], 2) ** -2.0, np.uint64(1) << voter))
     return tallies
 
 

@@ -110,8 +110,8 @@ def _settle(one: Pixels, other: Pixels) -> Pixels:
     finder.setUseSpatialPropagation(False)
     flow = finder.calc(cv2.pyrDown(one), cv2.pyrDown(other), np.empty(0, np.float32))
     x, y = (cv2.resize(np.clip(2 * part, -4, 4), one.shape[::-1]) for part in cv2.split(flow))
-    x += np.arange(one.shape[1], dtype=np.float32)
-    y += np.arange(one.shape[0], dtype=np.float32)[:, None]
+    x = np.add(x, np.arange(one.shape[1]), dtype=np.float32)
+    y = np.add(y, np.arange(one.shape[0])[:, None], dtype=np.float32)
     return np.asarray(cv2.remap(other, x, y, cv2.INTER_LINEAR))
 
 
@@ -145,7 +145,7 @@ def _equally_sharp(one: Plane, other: Plane, seen: Pixels) -> tuple[Plane, Plane
 def _compare(one: Plane, other: Plane, seen: Pixels, judged: Pixels, scale: float) -> _Comparison:
     if scale < 1:
         one, other, seen, judged = (
-            np.asarray(cv2.resize(plane, None, fx=scale, fy=scale))
+            np.asarray(cv2.resize(plane, None, fx=scale, fy=scale), plane.dtype)
             for plane in (one, other, seen, judged)
         )
     one, other = _equally_sharp(_strokes(one), _strokes(other), seen)
@@ -191,7 +191,7 @@ def _residue(
     Renderers snap glyphs to whole pixels, so letters shift between resolutions, each its own way.
     """
     width, height = _WORD[0] + _GLYPH[0] - 1, _WORD[1] + _GLYPH[1] - 1
-    fixed = cv2.getRectSubPix(one, (width, height), centre) / gain
+    fixed = np.asarray(cv2.getRectSubPix(one, (width, height), centre) / gain, np.float32)
     near = (
         cv2.getRectSubPix(other, (width + 2 * _SLACK + 2, height + 2 * _SLACK + 2), centre) * gain
     )
