@@ -95,7 +95,7 @@ def is_confirmed(
 ) -> bool:
     if block.kind in PICTURES:
         return not any(_is_writing(other.within[index], block) for other in others)
-    if _shows_other_text(index, block, others):
+    if not plain_text(block).strip() or _shows_other_text(index, block, others):
         return False
     if block.kind in _STRUCTURED or INLINE_MATHS.search(block.text):
         able = [other.within[index] for other in others if not other.ballot.text_only]

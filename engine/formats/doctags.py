@@ -76,7 +76,10 @@ def _block(kind: Kind, content: str, box: Box) -> Block:
         case _ if LOCATION.search(content):
             raise ValueError(f"a {kind} runs into the next element")
         case "table":
-            return replace(block, cells=parse_otsl(content))
+            try:
+                return replace(block, cells=parse_otsl(content))
+            except ValueError:
+                return block  # without cells it is never confirmed, and the prose around it may be
         case "code":
             named = _CODE_LANGUAGE.match(content)
             language = named[1].lower() if named and named[1] != "unknown" else ""

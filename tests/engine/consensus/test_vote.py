@@ -217,3 +217,10 @@ def test_a_short_paragraph_is_no_picture_but_axis_labels_are():
     label = Block("a", "text", "Tons", outline=Box(10, 500, 60, 520).outline)
     for inside, route in ((label, "accept"), (block(4, FIRST[:80]), "review")):
         assert decide([*BODY, picture], [*BODY, inside], [*BODY, inside]).route == route
+
+
+def test_a_broken_table_costs_only_itself_and_never_agrees():
+    reply = ELEMENT.format(FIRST) + "<otsl><loc_10><loc_200><loc_400><loc_300><lcel></otsl>"
+    reading = Reading("r", "p", "m", "q", reply, "stop")
+    ballots = [cast_ballot(name, "granite-docling", reading, PAGE) for name in "abc"]
+    assert vote("p", ballots, Vote()).accepted == (True, False)
