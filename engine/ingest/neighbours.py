@@ -88,7 +88,9 @@ def _adjacent(codes: Codes, pages: NDArray[np.int32], origins: Indices) -> list[
         one, other = pages[at].astype(np.int64), pages[at + gap]
         voter = np.minimum(origins[at], origins[at + gap]).astype(np.uint64) % 64
         keys = np.minimum(one, other) << 32 | np.maximum(one, other)
-        tallies.append(_Tally(keys, np.maximum(lengths[runs[at]], 2) ** -2.0, np.uint64(1) << voter))
+        tallies.append(
+            _Tally(keys, np.maximum(lengths[runs[at]], 2) ** -2.0, np.uint64(1) << voter)
+        )
     return tallies
 
 
