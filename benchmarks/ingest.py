@@ -3,9 +3,9 @@
 The peer needs Poppler's tools, and its rows are left out without them.
 """
 
-import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from functools import partial
@@ -16,6 +16,13 @@ from PIL import Image, ImageDraw
 
 from benchmarks.table import PAGEMILL, SHARED, Row, cpu_seconds
 from pagemill.engine.synth.examples import write_examples
+
+# Run from a small process, since a child starts with its parent's peak.
+_REPORT_PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def rows() -> Iterator[Row]:
@@ -64,8 +71,4 @@ def _ingest(arguments: list[Path | str], scratch: Path) -> int:
     """The peak memory of its largest process, in kB on Linux."""
     with tempfile.TemporaryDirectory(dir=scratch) as out:
         command = [PAGEMILL, "ingest", *arguments, "--out", out, "--workers", "1"]
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        _, process.returncode, usage = os.wait4(process.pid, 0)
-    if process.returncode:
-        raise SystemExit(f"pagemill ingest failed on {arguments[0]}")
-    return usage.ru_maxrss
+        return int(subprocess.check_output([sys.executable, "-c", _REPORT_PEAK, *command]))

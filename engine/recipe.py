@@ -3,30 +3,16 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    HttpUrl,
-    JsonValue,
-    SecretStr,
-    model_validator,
-)
+from pydantic import Field, JsonValue, SecretStr, model_validator
 
+from pagemill.engine.consensus.rules import Vote
 from pagemill.engine.document import Split
+from pagemill.engine.experts import TEXT_ONLY, WITNESS, Expert
+from pagemill.engine.settings import Count, Settings, Share, Size
 
-Share = Annotated[float, Field(strict=True, ge=0, le=1)]
-Count = Annotated[int, Field(strict=True, ge=0)]
-Size = Annotated[int, Field(strict=True, gt=0)]
 Dpi = Annotated[int, Field(strict=True, ge=50, le=600)]
-Adapter = Literal["granite-docling", "tesseract", "rapidocr"]
 Stream = Literal["real", "synthetic", "degraded"]
 UNNAMED = "inputs"
-TEXT_ONLY: frozenset[Adapter] = frozenset({"tesseract", "rapidocr"})
-
-
-class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 # Left out of the parameters that Prefect records, which may not exceed 512 kB.
@@ -62,33 +48,6 @@ class Splits(Settings):
         if self.probe + self.eval >= 1:
             raise ValueError("probe and eval leave nothing to train on; lower them")
         return self
-
-
-class Expert(Settings):
-    adapter: Adapter
-    model: str | None = None
-    revision: str | None = None
-    url: HttpUrl | None = None
-    api_key_env: str | None = None
-    concurrency: Size = 16
-    longest_side: Size = 2048
-    max_tokens: Size = 4096
-    language: str = "eng"
-
-    @model_validator(mode="after")
-    def _fits_its_adapter(self) -> Self:
-        if self.adapter in TEXT_ONLY and (self.model or self.url):
-            raise ValueError(f"{self.adapter} takes no model or url; remove them")
-        if self.adapter not in TEXT_ONLY and not self.model:
-            raise ValueError("model is missing; give a model id, a folder or the served name")
-        if self.url and (self.url.username or self.url.password or self.url.query):
-            raise ValueError("url holds a secret or a query; name a variable in api_key_env")
-        return self
-
-
-class Vote(Settings):
-    max_distance: Share = 0.05  # WeVisDoc's delta
-    min_consensus: Share = 0.95  # NaviDC's tau
 
 
 class Synth(Settings):
@@ -181,7 +140,7 @@ class Recipe(Settings):
     def _experts_can_vote(self) -> Self:
         # One model under two names would confirm its own mistakes.
         voters = {(expert.adapter, expert.model) for expert in self.experts.values()}
-        if len(voters) < max(3, len(self.experts)):
+        if len(voters) < len(self.experts) or len(voters - {(WITNESS, None)}) < 3:
             raise ValueError("experts: name at least three, each a different model")
         if all(expert.adapter in TEXT_ONLY for expert in self.experts.values()):
             raise ValueError("experts: text-only readers supply no label; add one that does")

@@ -35,7 +35,7 @@ def build(recipe: Recipe, until: Until = "release") -> Run:
         unread, unpaid = afford(store, recipe, unread)
         fates += unpaid
         refs = [page.ref for page in unread]
-        readings = [annotate(store, name, expert, refs) for name, expert in recipe.experts.items()]
+        readings = annotate(store, recipe.experts, refs)
         run.expert_calls = sum(each.computed for each in readings)
     run.caps = sorted({fate.reason for fate in fates if fate.outcome == "pending"})
     if reaches(until, "vote"):

@@ -11,8 +11,8 @@ import httpx
 import numpy as np
 
 from pagemill.engine.errors import Outage, UserError
+from pagemill.engine.experts import Expert
 from pagemill.engine.images import encode_png
-from pagemill.engine.recipe import Expert
 
 ATTEMPTS = 6
 FIRST_WAIT_SECONDS = 1.0
@@ -37,7 +37,7 @@ def connect(expert: Expert) -> httpx.Client:
 
 
 def _is_this_machine(expert: Expert) -> bool:
-    host = (expert.url and expert.url.host) or ""
+    host = (expert.urls and expert.urls[0].host) or ""
     return host in ("localhost", "[::1]", "0.0.0.0") or host.startswith("127.")
 
 

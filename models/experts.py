@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from importlib.metadata import version
 
 from pagemill.engine.consensus.ballots import loops
+from pagemill.engine.experts import Expert
 from pagemill.engine.formats.doctags import LOCATION
 from pagemill.engine.images import decode, encode_png, shrink
-from pagemill.engine.recipe import Expert
 from pagemill.models.client import ask_all, connect
 from pagemill.models.ocr import load_rapidocr, read_tesseract, tesseract_version
 from pagemill.models.weights import fetch_weights

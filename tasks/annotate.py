@@ -1,9 +1,10 @@
 """One expert's raw replies to the pages."""
 
 from pagemill.engine.document import Reading, Ref
+from pagemill.engine.experts import Expert
 from pagemill.engine.identity import digest
 from pagemill.engine.ledger import Fate
-from pagemill.engine.recipe import Expert, Recipe
+from pagemill.engine.recipe import Recipe
 from pagemill.engine.shards import Outcome, finished, load_images
 from pagemill.engine.store import Store
 from pagemill.models.experts import Read, open_expert, request_settings, runs_in_process
@@ -18,10 +19,13 @@ BATCH_IN_PROCESS = 4
 
 
 @stage_task
-def annotate(store: Store, name: str, expert: Expert, pages: list[Ref]) -> StageResult:
+def annotate(store: Store, experts: dict[str, Expert], pages: list[Ref]) -> list[StageResult]:
     # A page's id is the digest of its pixels, so no other change upstream costs an expert call.
     items = {ref.id: ref for ref in pages}
-    return run_stage(RAY, store, _stage(store, expert), items, f"annotate: {name}")
+    return [
+        run_stage(RAY, store, _stage(store, expert), items, f"annotate: {name}")
+        for name, expert in experts.items()
+    ]
 
 
 @stage_task

@@ -50,7 +50,7 @@ def _start_ray() -> None:
     try:
         ray.init(
             address="local",
-            num_cpus=len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None,
+            num_cpus=_pinned_cores(),
             resources={"TPU": 0},  # detecting one asks a metadata address too
             object_store_memory=_OBJECT_STORE_BYTES,
             include_dashboard=False,
@@ -60,9 +60,14 @@ def _start_ray() -> None:
     finally:
         os.environ["HOME"] = real_home
         if threading.current_thread() is threading.main_thread():
-            signal.signal(
-                signal.SIGTERM, on_terminate
-            )  # Ray's own dumps a stack and skips clean-up
+            # Ray's own handler dumps a stack and skips all clean-up.
+            signal.signal(signal.SIGTERM, on_terminate)
+
+
+def _pinned_cores() -> int | None:
+    """Ray finds a container's quota by itself, but does not see `taskset`."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
+    return None if allowed == os.cpu_count() else allowed
 
 
 def capacity(workers: Workers[Any]) -> tuple[int, int, int]:
@@ -136,7 +141,7 @@ def _worker_environment(cpus: int) -> dict[str, str]:
         "OPENCV_FOR_THREADS_NUM": str(cpus),
         # At its default, torch's waiting threads spin so long that a busy machine stalls them.
         "GOMP_SPINCOUNT": "20000",
-        # Huge pages for torch, or faulting in each layer's activations costs a third of the time.
+        # Huge pages for torch, which otherwise faults in each layer's activations afresh.
         "THP_MEM_ALLOC_ENABLE": "1",
     }
 

@@ -13,10 +13,11 @@ from pathlib import Path
 from random import Random
 from statistics import fmean
 
+from pagemill.engine.experts import TEXT_ONLY
 from pagemill.engine.ingest.labels import find_labels
 from pagemill.engine.ingest.listing import Listed
 from pagemill.engine.ingest.pages import Document, Leaf
-from pagemill.engine.recipe import TEXT_ONLY, Recipe
+from pagemill.engine.recipe import Recipe
 from pagemill.engine.store import Store
 from pagemill.tasks.corpus import Corpus, draw_usable, list_sources, survey_documents
 from pagemill.tasks.draw import near_duplicates

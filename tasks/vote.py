@@ -36,7 +36,8 @@ def vote(store: Store, recipe: Recipe, pages: list[InputPage], readings: list[li
         outcomes = []
         for page, own in zip(load(store, Page, page_refs), replies, strict=True):
             ballots = [
-                cast_ballot(*e, reading, page) for e, reading in zip(experts, own, strict=True)
+                cast_ballot(*expert, reading.reply, reading.stop, (page.width, page.height))
+                for expert, reading in zip(experts, own, strict=True)
             ]
             outcomes.append(Outcome([decide(page.id, ballots, rules)]))
         return outcomes

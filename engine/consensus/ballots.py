@@ -3,11 +3,10 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from pagemill.engine.document import Block, Page, Reading
-from pagemill.engine.formats.doctags import parse_doctags
-from pagemill.engine.formats.ocr import parse_rapidocr, parse_tesseract
+from pagemill.engine.document import Block
+from pagemill.engine.experts import TEXT_ONLY, Adapter
+from pagemill.engine.formats.replies import parse_reply
 from pagemill.engine.metrics.text import plain_text
-from pagemill.engine.recipe import TEXT_ONLY, Adapter
 
 _STOP_FAULTS = {"length": "cut_off", "repetition": "looping"}
 _SHINGLE = 32
@@ -21,12 +20,14 @@ class Ballot:
     fault: str = ""  # why it cannot vote
 
 
-def cast_ballot(expert: str, adapter: Adapter, reading: Reading, page: Page) -> Ballot:
+def cast_ballot(
+    expert: str, adapter: Adapter, reply: str, stop: str, size: tuple[int, int]
+) -> Ballot:
     text_only = adapter in TEXT_ONLY
-    if reading.stop != "stop":
-        return Ballot(expert, text_only, fault=_STOP_FAULTS.get(reading.stop, reading.stop))
+    if stop != "stop":
+        return Ballot(expert, text_only, fault=_STOP_FAULTS.get(stop, stop))
     try:
-        blocks = _parse(adapter, reading.reply, page)
+        blocks = parse_reply(adapter, reply, *size)
     except ValueError:
         return Ballot(expert, text_only, fault="malformed")
     text = " ".join(map(plain_text, blocks))
@@ -35,16 +36,6 @@ def cast_ballot(expert: str, adapter: Adapter, reading: Reading, page: Page) -> 
     if loops(text, stretch=300):
         return Ballot(expert, text_only, fault="looping")
     return Ballot(expert, text_only, blocks)
-
-
-def _parse(adapter: Adapter, reply: str, page: Page) -> tuple[Block, ...]:
-    match adapter:
-        case "granite-docling":
-            return parse_doctags(reply, page.width, page.height)
-        case "tesseract":
-            return parse_tesseract(reply)
-        case "rapidocr":
-            return parse_rapidocr(reply)
 
 
 def loops(text: str, stretch: int = 1000) -> bool:

@@ -7,11 +7,11 @@ from itertools import combinations
 
 from pagemill.engine.consensus.ballots import Ballot
 from pagemill.engine.consensus.confirm import Testimony, fit_outline, hear, is_confirmed
+from pagemill.engine.consensus.rules import Vote
 from pagemill.engine.document import FURNITURE, PICTURES, Block, Kind, Page, Pair, Route, Verdict
 from pagemill.engine.geometry import bounds, by_rows, share_inside
 from pagemill.engine.metrics.ned import ned
 from pagemill.engine.metrics.text import comparable, plain_text
-from pagemill.engine.recipe import Vote
 
 # Experts put furniture anywhere in the order, and some read the text in pictures.
 _ASIDE = FURNITURE | PICTURES

@@ -1,7 +1,7 @@
 import pytest
 
 from pagemill.engine.errors import Outage, UserError
-from pagemill.engine.recipe import Expert
+from pagemill.engine.experts import Expert
 from pagemill.models import client
 
 

@@ -5,13 +5,13 @@ import json
 import signal
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from typing import NoReturn
 
-from pagemill.cli import doctor, estimate, ingest, run, score, status
 from pagemill.cli.result import Result
 from pagemill.engine.errors import Outage, UserError
 
-_COMMANDS = (run, estimate, status, ingest, score, doctor)
+_COMMANDS = ("run", "estimate", "status", "ingest", "score", "doctor")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -21,9 +21,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         epilog="example: pagemill run local --input ./documents",
     )
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in _COMMANDS:
+    for name in _COMMANDS:
+        command = import_module(f"pagemill.cli.{name}")
         subparser = subparsers.add_parser(
-            command.__name__.rpartition(".")[2],
+            name,
             help=command.__doc__,
             description=command.__doc__,
             epilog=f"example: {command.EXAMPLE}",

@@ -3,11 +3,11 @@ from dataclasses import replace
 import pytest
 
 from pagemill.engine.consensus.ballots import Ballot, cast_ballot, loops
+from pagemill.engine.consensus.rules import Vote
 from pagemill.engine.consensus.vote import labelled, vote
-from pagemill.engine.document import Block, Cell, Page, Reading
+from pagemill.engine.document import Block, Cell, Page
 from pagemill.engine.geometry import Box, bounds
 from pagemill.engine.metrics.text import comparable
-from pagemill.engine.recipe import Vote
 
 PAGE = Page("p", "f", "train", "a.pdf", 1, "digital", 1000, 1000, "x")
 FIRST = (
@@ -158,8 +158,7 @@ ELEMENT = "<text><loc_10><loc_10><loc_400><loc_90>{}</text>"
     ],
 )
 def test_which_replies_can_vote(reply, stop, fault):
-    reading = Reading("r", "p", "m", "q", reply, stop)
-    assert cast_ballot("e", "granite-docling", reading, PAGE).fault == fault
+    assert cast_ballot("e", "granite-docling", reply, stop, (1000, 1000)).fault == fault
 
 
 def test_a_table_of_contents_is_not_a_loop():
@@ -221,6 +220,5 @@ def test_a_short_paragraph_is_no_picture_but_axis_labels_are():
 
 def test_a_broken_table_costs_only_itself_and_never_agrees():
     reply = ELEMENT.format(FIRST) + "<otsl><loc_10><loc_200><loc_400><loc_300><lcel></otsl>"
-    reading = Reading("r", "p", "m", "q", reply, "stop")
-    ballots = [cast_ballot(name, "granite-docling", reading, PAGE) for name in "abc"]
+    ballots = [cast_ballot(name, "granite-docling", reply, "stop", (1000, 1000)) for name in "abc"]
     assert vote("p", ballots, Vote()).accepted == (True, False)
