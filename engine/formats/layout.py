@@ -26,21 +26,31 @@ _LABELS: dict[Kind, str] = {
     "footer": "footer",
     "page_number": "page_number",
 }
-_KINDS: dict[str, Kind] = {
+KINDS: dict[str, Kind] = {  # of NaviDC's labels, and of MinerU's, from which they descend
     **{label: kind for kind, label in _LABELS.items()},
     "algorithm": "code",
     "aside_text": "text",
+    "caption": "caption",
+    "chart": "chart",
     "code_caption": "caption",
+    "doc_title": "title",
     "equation_block": "formula",
+    "footnote": "footnote",
+    "formula_number": "text",
+    "image_block": "figure",
     "image_footnote": "footnote",
+    "index": "text",
+    "inline_formula": "formula",
+    "list_item": "list",
+    "paragraph_title": "title",
     "phonetic": "text",
     "ref_text": "text",
     "table_caption": "caption",
     "table_footnote": "footnote",
     "unknown": "text",
 }
-_DIRECTIONS = ("up", "right", "down", "left")  # 0, 90, 180 and 270 degrees
-_LINE = re.compile(rf"<box:([\d ]+)><label:(\w+)><({'|'.join(_DIRECTIONS)})>")
+DIRECTIONS = ("up", "right", "down", "left")  # 0, 90, 180 and 270 degrees
+LINE = re.compile(rf"<box:([\d ]+)><label:(\w+)><({'|'.join(DIRECTIONS)})>")
 
 
 def write_layout(
@@ -51,7 +61,7 @@ def write_layout(
     for place, block in enumerate(blocks):
         points = [(_to_grid(x, width), _to_grid(y, height)) for x, y in block.outline]
         numbers = _polygon(points) if polygons else _box(points)
-        direction = _DIRECTIONS[round(block.rotation / 90) % 4]
+        direction = DIRECTIONS[round(block.rotation / 90) % 4]
         lines.append(
             f"<box:{' '.join(map(str, numbers))}><label:{_label(blocks, place)}><{direction}>"
         )
@@ -62,24 +72,26 @@ def parse_layout(layout: str, width: int, height: int) -> tuple[Block, ...]:
     """Raises ValueError on a line that it does not understand: skipping it would lose a block."""
     blocks: list[Block] = []
     for line in filter(None, map(str.strip, layout.splitlines())):
-        match = _LINE.fullmatch(line)
-        if not match or match[2] not in _KINDS:
+        match = LINE.fullmatch(line)
+        if not match or match[2] not in KINDS:
             raise ValueError(f"not a layout line: {line[:80]!r}")
-        numbers = [int(number) for number in match[1].split()]
-        if len(numbers) < 4 or len(numbers) % 2 or max(numbers) > GRID:
-            raise ValueError(f"not a box or a polygon on the grid: {line[:80]!r}")
-        pairs = zip(numbers[::2], numbers[1::2], strict=True)
-        outline: Outline = tuple((x * width / GRID, y * height / GRID) for x, y in pairs)
-        if len(outline) == 2:
-            box = Box(*outline[0], *outline[1])
-            if box.width <= 0 or box.height <= 0:
-                raise ValueError(f"an empty box: {line[:80]!r}")
-            outline = box.outline
-        rotation = 90 * _DIRECTIONS.index(match[3])
-        blocks.append(
-            Block(f"b{len(blocks)}", _KINDS[match[2]], outline=outline, rotation=rotation)
-        )
+        outline = grid_outline(match[1], width, height)
+        rotation = 90 * DIRECTIONS.index(match[3])
+        blocks.append(Block(f"b{len(blocks)}", KINDS[match[2]], outline=outline, rotation=rotation))
     return tuple(blocks)
+
+
+def grid_outline(written: str, width: int, height: int) -> Outline:
+    """In pixels, from two corners or a polygon's points. Raises ValueError if it has no area."""
+    numbers = [int(number) for number in written.split()]
+    if len(numbers) < 4 or len(numbers) % 2 or max(numbers) > GRID:
+        raise ValueError(f"not a box or a polygon on the grid: {written[:80]!r}")
+    pairs = zip(numbers[::2], numbers[1::2], strict=True)
+    outline: Outline = tuple((x * width / GRID, y * height / GRID) for x, y in pairs)
+    box = Box(*outline[0], *outline[1]) if len(outline) == 2 else bounds(outline)
+    if box.width <= 0 or box.height <= 0:
+        raise ValueError(f"an empty box: {written[:80]!r}")
+    return box.outline if len(outline) == 2 else outline
 
 
 def _label(blocks: Sequence[Block], place: int) -> str:
