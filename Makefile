@@ -5,7 +5,7 @@ override PAGEMILL_INPUT := $(value INPUT)
 export PAGEMILL_INPUT
 unexport INPUT
 
-.PHONY: flow-local test check bench install environment
+.PHONY: flow-local test check bench experts install environment
 
 flow-local: environment
 	@$(BIN)/pagemill run local $${PAGEMILL_INPUT:+--input "$$PAGEMILL_INPUT"}
@@ -21,6 +21,9 @@ check: environment
 
 bench: install
 	@$(BIN)/python -m benchmarks $(ONLY)
+
+experts:
+	@infra/experts.sh $(ONLY)
 
 install: environment
 	@$(BIN)/pagemill doctor --fetch

@@ -39,8 +39,9 @@ class Expert(Settings):
     revision: str | None = None
     url: HttpUrl | tuple[HttpUrl, ...] | None = None  # several for replicas of one model
     api_key_env: str | None = None
-    concurrency: Size = 16  # for each replica
+    concurrency: Size = 64  # for each replica
     stall_seconds: Annotated[float, Field(gt=0)] = 120
+    outage_seconds: Annotated[float, Field(gt=0)] = 180  # of failures, after which a run stops
     longest_side: Size = 2048
     max_tokens: Size = 4096
     language: str = "eng"

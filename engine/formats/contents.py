@@ -93,7 +93,7 @@ def _printed_cell(cell: Cell) -> Cell:
 
 
 def formula_blocks(content: str) -> list[Block]:
-    """Raises ValueError on maths that is never closed, the one sign of a cut that services leave."""
+    """Raises ValueError on maths that is never closed, the one sign of a cut in a service."""
     latex = strip_delimiters(content.strip()).strip()
     if not latex.startswith(("$", "\\[", "\\(")):
         return [Block("", "formula", latex)] if latex else []
@@ -153,7 +153,7 @@ def _code(content: str) -> Block:
 def _parts(content: str) -> list[str]:
     """A region may hold a whole list. In prose, a line that starts with "1. " is a coincidence."""
     content = _DISPLAY.sub(lambda maths: " ".join(maths[0].split()), content)
-    parts = []
+    parts: list[str] = []
     for paragraph in map(str.strip, _PARAGRAPH.split(content)):
         items = _NEXT_ITEM.split(paragraph)
         parts += items if _ITEM.match(paragraph) or len(items) > 2 else [paragraph]

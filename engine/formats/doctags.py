@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from pagemill.engine.document import Block, Kind
+from pagemill.engine.formats.contents import furniture_kind, numbered
 from pagemill.engine.formats.markdown import BULLET
 from pagemill.engine.formats.otsl import parse_otsl
 from pagemill.engine.geometry import Box, bounds
@@ -40,8 +41,7 @@ _CODE_LANGUAGE = re.compile(r"<_([^<>]{1,30})_>")
 def parse_doctags(reply: str, width: int, height: int) -> tuple[Block, ...]:
     """Raises ValueError on anything that it does not understand: skipping it would lose text."""
     body = _WRAPPER.sub("", reply.strip().removeprefix("Assistant:")).strip()
-    blocks = _elements(body, width / GRID, height / GRID)
-    return tuple(replace(block, id=f"b{number}") for number, block in enumerate(blocks))
+    return numbered(_elements(body, width / GRID, height / GRID))
 
 
 def _elements(body: str, x_scale: float, y_scale: float) -> Iterator[Block]:
@@ -87,4 +87,5 @@ def _block(kind: Kind, content: str, box: Box) -> Block:
         case "list":
             return replace(block, text=BULLET.sub("", " ".join(content.split())))
         case _:
-            return replace(block, text=" ".join(content.split()))
+            text = " ".join(content.split())
+            return replace(block, kind=furniture_kind(kind, text), text=text)

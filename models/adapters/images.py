@@ -28,7 +28,7 @@ def stretched(pixels: Pixels, width: int, height: int) -> Pixels:
 
 
 def crop(pixels: Pixels, outline: Outline, rotation: int) -> Pixels:
-    """Upright, black outside a polygon as NaviDC was trained, and of a shape that Qwen2-VL takes."""
+    """Upright, black outside a polygon as NaviDC was trained, and of a shape Qwen2-VL takes."""
     box = bounds(outline)
     left, top = min(round(box.left), pixels.shape[1] - 1), min(round(box.top), pixels.shape[0] - 1)
     part = pixels[top : max(round(box.bottom), top + 1), left : max(round(box.right), left + 1)]

@@ -73,7 +73,7 @@ _STEPS: dict[Adapter, dict[str, Step]] = {
         "table": _two_step(
             "This is the image of a table. Please output the table in OTSL format.", frequency=0.005
         ),
-        # NaviDC's client files this under a label that its layouts never have, and so never sends it.
+        # NaviDC's client files this under a label that no layout has, and so never sends it.
         "formula": _two_step(
             "Please write out the expression of the formula in the image using LaTeX format."
         ),

@@ -1,4 +1,4 @@
-"""The models that read a page in one request: dots.mocr, granite-docling and writers of Markdown."""
+"""The models that read a page in one request: dots.mocr, granite-docling and Markdown writers."""
 
 import asyncio
 
