@@ -30,3 +30,8 @@ def read_text(path: Path) -> str:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+
+
+def markdown_files(folder: Path) -> dict[str, Path]:
+    files = (path for path in sorted(folder.iterdir()) if not path.name.startswith("."))
+    return {path.stem: path for path in files if path.suffix.lower() == ".md" and path.is_file()}

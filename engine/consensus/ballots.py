@@ -1,10 +1,11 @@
 """Turns an expert's raw reply into a ballot, or says why it cannot vote."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from pagemill.engine.consensus.convention import conform
 from pagemill.engine.document import Block
-from pagemill.engine.experts import TEXT_ONLY, Adapter
+from pagemill.engine.experts import TEXT_ONLY, WITNESS, Adapter
 from pagemill.engine.formats.replies import parse_reply
 from pagemill.engine.metrics.text import plain_text
 
@@ -18,24 +19,25 @@ class Ballot:
     text_only: bool
     blocks: tuple[Block, ...] = ()
     fault: str = ""  # why it cannot vote
+    witness: bool = False  # a text layer: heard on blocks, but no voter
 
 
 def cast_ballot(
     expert: str, adapter: Adapter, reply: str, stop: str, size: tuple[int, int]
 ) -> Ballot:
-    text_only = adapter in TEXT_ONLY
+    ballot = Ballot(expert, adapter in TEXT_ONLY, witness=adapter == WITNESS)
     if stop != "stop":
-        return Ballot(expert, text_only, fault=_STOP_FAULTS.get(stop, stop))
+        return replace(ballot, fault=_STOP_FAULTS.get(stop, stop))
     try:
         blocks = parse_reply(adapter, reply, *size)
     except ValueError:
-        return Ballot(expert, text_only, fault="malformed")
+        return replace(ballot, fault="malformed")
     text = " ".join(map(plain_text, blocks))
     if not text.strip():
-        return Ballot(expert, text_only, fault="empty")
+        return replace(ballot, fault="empty")
     if loops(text, stretch=300):
-        return Ballot(expert, text_only, fault="looping")
-    return Ballot(expert, text_only, blocks)
+        return replace(ballot, fault="looping")
+    return replace(ballot, blocks=blocks if ballot.text_only else conform(blocks))
 
 
 def loops(text: str, stretch: int = 1000) -> bool:

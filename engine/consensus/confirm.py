@@ -1,130 +1,181 @@
-"""Checks one block of the chosen reading against what the other experts read in the same place.
-
-A text-only reader has words but no blocks, so it is aligned by position. That also proves the
-outline, and exposes a line dropped from the end of a paragraph, which a best-match search forgives.
-Other parsers are aligned by content, since they split and merge paragraphs at will.
-"""
+"""Decides one block: MCV picks among the experts' readings of it, and the others must confirm."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, combinations, pairwise
+from itertools import pairwise
+from statistics import fmean
 
 from rapidfuzz.distance import Levenshtein
 
-from pagemill.engine.consensus.ballots import Ballot
-from pagemill.engine.document import PICTURES, Block
+from pagemill.engine.consensus.measures import NOTE_MARK, STRUCTURED, letters, similarity, words
+from pagemill.engine.consensus.rules import Vote
+from pagemill.engine.consensus.testimony import Blocks, Testimony, extent, lies_in
+from pagemill.engine.consensus.witness import Layer, contradicts
+from pagemill.engine.document import FURNITURE, PICTURES, Block, Kind
 from pagemill.engine.formats.inline import INLINE_MATHS
-from pagemill.engine.geometry import bounds, share_inside
-from pagemill.engine.metrics.align import align
-from pagemill.engine.metrics.text import CJK, comparable, plain_text
+from pagemill.engine.formats.markdown import write_markdown
+from pagemill.engine.geometry import bounds
+from pagemill.engine.metrics.ned import ned
+from pagemill.engine.metrics.text import plain_text
 
+# Some experts leave these out by design, so their silence is no dissent.
+OPTIONAL: frozenset[Kind] = FURNITURE | {"footnote"}
 # A "picture" with more text than axis labels and a legend may be a misread paragraph or table.
 _PICTURE_CHARACTERS, _PICTURE_LINE, _PICTURE_FILL = 200, 40, 0.2
-_WORD = re.compile(rf"[{CJK}]|[^\s{CJK}]+")
-_STRUCTURED = ("table", "formula", "code")
+_NUMBER = re.compile(r"[-−–+(<>]? ?\d[\d.,]*%?")
+_PHRASE = 16  # characters. Two experts drop a phrase more often than one invents it.
 
 
 @dataclass(frozen=True)
-class Testimony:
-    """Another expert's blocks, sorted by which of the chosen blocks each lies in."""
-
-    ballot: Ballot
-    within: tuple[tuple[Block, ...], ...]  # one entry for each chosen block
-    outside: tuple[Block, ...]
-    order: tuple[int, ...]  # the chosen blocks, as this expert comes to them
+class Ruling:
+    blocks: Blocks  # several, where most experts split the chosen block alike
+    accepted: bool
+    readers: int  # how many experts read it
+    optional: bool
 
 
-def hear(ballot: Ballot, chosen: Sequence[Block]) -> Testimony:
-    return _by_position(ballot, chosen) if ballot.text_only else _by_content(ballot, chosen)
-
-
-def _by_content(ballot: Ballot, chosen: Sequence[Block]) -> Testimony:
-    within: list[tuple[Block, ...]] = [() for _ in chosen]
-    outside: list[Block] = []
-    places = []
-    for match in align(chosen, ballot.blocks):
-        ours, theirs = [chosen[n] for n in match.first], [ballot.blocks[n] for n in match.second]
-        if not ours or not theirs or not _same_place(ours, theirs):
-            outside += theirs
-            continue
-        for n, pieces in zip(match.first, _cut_like(ours, theirs), strict=True):
-            within[n] = pieces
-            places.append((match.second[0], n))
-    return Testimony(ballot, tuple(within), tuple(outside), tuple(n for _, n in sorted(places)))
-
-
-def _same_place(ours: Sequence[Block], theirs: Sequence[Block]) -> bool:
-    a, b = (bounds(point for block in side for point in block.outline) for side in (ours, theirs))
-    return min(share_inside(a, b), share_inside(b, a)) > 0.5
-
-
-def _cut_like(ours: Sequence[Block], theirs: Sequence[Block]) -> list[tuple[Block, ...]]:
-    """Their reading of each of our blocks, where they have merged several into one."""
-    if len(ours) == 1 or any(block.kind in _STRUCTURED for block in theirs):
-        return [tuple(theirs)] * len(ours)
-    texts, whole = [plain_text(block) for block in ours], " ".join(map(plain_text, theirs))
-    edits = Levenshtein.editops(" ".join(texts), whole)
-    growth = {"insert": 1, "delete": -1, "replace": 0}
-    cuts = [
-        end + sum(growth[edit.tag] for edit in edits if edit.src_pos < end)
-        for end in accumulate(len(text) + 1 for text in texts[:-1])
-    ]
-    spans = pairwise([0, *cuts, len(whole)])
-    return [(replace(block, text=whole[a:b]),) for block, (a, b) in zip(ours, spans, strict=True)]
-
-
-def _by_position(ballot: Ballot, chosen: Sequence[Block]) -> Testimony:
-    boxes = [bounds(block.outline) for block in chosen]
-    within: list[list[Block]] = [[] for _ in chosen]
-    outside, order = [], []
-    for piece in ballot.blocks:
-        box = bounds(piece.outline)
-        shares = [share_inside(box, each) for each in boxes]
-        if (best := max(shares)) > 0.5:
-            within[shares.index(best)].append(piece)
-            order.append(shares.index(best))
-        else:
-            outside.append(piece)
-    return Testimony(ballot, tuple(map(tuple, within)), tuple(outside), tuple(dict.fromkeys(order)))
-
-
-def is_confirmed(
-    index: int, block: Block, others: Sequence[Testimony], max_distance: float
-) -> bool:
+def decide(
+    index: int, block: Block, others: Sequence[Testimony], layer: Layer | None, rules: Vote
+) -> Ruling:
+    heard = [other for other in others if other.within[index]]
     if block.kind in PICTURES:
-        return not any(_is_writing(other.within[index], block) for other in others)
-    if not plain_text(block).strip() or _shows_other_text(index, block, others):
-        return False
-    if block.kind in _STRUCTURED or INLINE_MATHS.search(block.text):
-        able = [other.within[index] for other in others if not other.ballot.text_only]
-        return bool(able) and all([*map(_structure, each)] == [_structure(block)] for each in able)
-    pieces = [other.within[index] for other in others]
-    if any(_is_tabular(each) for each in pieces):
-        return False
-    texts = [comparable(" ".join(map(plain_text, each))) for each in pieces]
-    return _is_majority_text(comparable(block.text), texts, max_distance)
+        is_picture = not any(_is_writing(other.within[index], block) for other in heard)
+        return Ruling((block,), is_picture, len(others) + 1, optional=False)
+    parsers = [other for other in heard if not other.ballot.text_only]
+    parsed = [(block,), *(other.within[index] for other in parsers)]
+    whole = [(block,), *(other.within[index] for other in parsers if index not in other.cut)]
+    lines = [other.within[index] for other in heard if other.ballot.text_only]
+    optional = any(piece.kind in OPTIONAL for pieces in parsed for piece in pieces)
+    label = _most_central(whole, parsed)
+    rivals = [*parsed]
+    rivals.remove(label)
+
+    all_parsers = 1 + sum(not other.ballot.text_only for other in others)
+    if any(piece.kind in STRUCTURED for pieces in parsed for piece in pieces):
+        accepted = len(parsed) == all_parsers and _confirms_structure(label, rivals, rules)
+    elif not _is_close(label, rivals, rules.min_consensus) or any(
+        _reads_more(label, each) for each in rivals
+    ):
+        accepted = False
+    elif any(INLINE_MATHS.search(piece.text) for piece in label):
+        accepted = _has_majority(label, rivals, len(parsed) if optional else all_parsers, None)
+    else:
+        accepted = (
+            _is_close(label, lines, rules.min_ocr_consensus)
+            and not any(map(_is_tabular, lines))
+            and _has_majority(label, rivals + lines, 1 + len(heard if optional else others), layer)
+        )
+
+    if accepted and len(label) == 1:
+        label = (_fit_outline(label[0], [*whole, *lines]),)
+    if accepted and (
+        any(index in other.misplaced for other in heard) or _shows_more(index, label, others)
+    ):
+        accepted = False
+    return Ruling(label, accepted, 1 + len(heard), optional)
 
 
-def fit_outline(index: int, block: Block, others: Sequence[Testimony]) -> Block:
+def _most_central(candidates: Sequence[Blocks], readings: Sequence[Blocks]) -> Blocks:
+    """NaviDC eq. 2. Of readings that say the same, the one written as most experts write it."""
+    shapes = Counter(tuple(letters([piece]) for piece in pieces) for pieces in readings)
+    written = [write_markdown(pieces) for pieces in readings]
+
+    def centrality(pieces: Blocks) -> tuple[float, bool, float, bool]:
+        own = write_markdown(pieces)
+        return (
+            round(sum(similarity(pieces, other) for other in readings), 9),
+            bool(NOTE_MARK.match(pieces[0].text)),  # those that leave it level cannot see it raised
+            round(-sum(ned(own, other) for other in written), 9),
+            bool(pieces[0].outline),  # an expert that gives positions also names kinds
+        )
+
+    eligible = [
+        pieces
+        for pieces in candidates
+        if len(pieces) == 1 or shapes[tuple(letters([piece]) for piece in pieces)] > 1
+    ]
+    return max(eligible, key=centrality)
+
+
+def _confirms_structure(label: Blocks, rivals: Sequence[Blocks], rules: Vote) -> bool:
+    if not rivals or not plain_text(label[0]).strip():
+        return False
+    least = {"table": rules.min_teds, "formula": rules.min_cdm}.get(label[0].kind, 1.0)
+    scores = [similarity(label, rival) for rival in rivals]
+    if not all(scores) or fmean(scores) < least:  # eq. 1
+        return False
+    # Most give exactly this, and nobody reads another number: one digit barely moves a TEDS.
+    numbers = {tuple(_NUMBER.findall(plain_text(each[0]))) for each in (label, *rivals)}
+    return min(scores) == 1 or (2 * (scores.count(1) + 1) > len(scores) + 1 and len(numbers) == 1)
+
+
+def _reads_more(label: Blocks, rival: Blocks) -> bool:
+    """Whether it has all of the label's letters, and others. Parsers drop a ligature or μ alike."""
+    ours, theirs = ("".join(filter(str.isalnum, letters(each))) for each in (label, rival))
+    return 0 < len(theirs) - len(ours) == Levenshtein.distance(ours, theirs)
+
+
+def _is_close(label: Blocks, rivals: Sequence[Blocks], least: float) -> bool:
+    """NaviDC eq. 1. One slip is always tolerated, or no heading would survive a weak reader."""
+    text, texts = letters(label), [letters(rival) for rival in rivals]
+    if not text or any(len(each) - len(text) > _PHRASE for each in texts):
+        return False
+    slips = max((Levenshtein.distance(text, each) for each in texts), default=0)
+    return slips <= 1 or 1 - fmean(ned(text, each) for each in texts) >= least
+
+
+def _has_majority(
+    label: Blocks, rivals: Sequence[Blocks], voters: int, layer: Layer | None
+) -> bool:
+    """Whether most of all the voters side with the label on every word.
+
+    Closeness alone would pass a wrong digit in a long paragraph that both other experts got right.
+    """
+    own = words(label)
+    readings: list[Sequence[str]] = [words(rival) for rival in rivals]
+    if layer and (printed := layer.reading(own)):
+        if contradicts(own, printed):
+            return False
+        readings, voters = [*readings, printed], voters + 1
+    dissent = Counter(place for each in readings for place in _disputed(own, each))
+    support = 1 + len(readings) - max(dissent.values(), default=0)
+    return support > max(1, voters / 2)
+
+
+def _disputed(own: Sequence[str], theirs: Sequence[str]) -> set[int | str]:
+    """By words: among equal digits, two readers' edits of characters can fall in other places."""
+    if own == theirs:
+        return set()
+    places: set[int | str] = {
+        place
+        for edit in Levenshtein.editops(own, theirs)
+        # An insertion lies between two words, and disputes both.
+        for place in range(edit.src_pos - (edit.tag == "insert"), edit.src_pos + 1)
+    }
+    # The same holds among equal words, so their counts are compared too.
+    counts, their_counts = Counter(own), Counter(theirs)
+    return places.union(counts - their_counts, their_counts - counts)
+
+
+def _fit_outline(block: Block, readings: Sequence[Blocks]) -> Block:
     """Grows a block's coarse box over the words that confirm it, so that a crop cuts none."""
-    pieces = [block, *(piece for other in others for piece in other.within[index])]
-    return replace(block, outline=bounds(p for piece in pieces for p in piece.outline).outline)
+    if not block.outline:  # then another expert's, unless that one saw it in several places
+        lent = (each[0].outline for each in readings if len(each) == 1 and each[0].outline)
+        block = replace(block, outline=next(lent, ()))
+    if len(block.outline) != 4:  # a polygon follows its text more closely than any box
+        return block
+    box = extent([block, *(piece for pieces in readings for piece in pieces if piece.outline)])
+    return replace(block, outline=box.outline) if box and box != extent([block]) else block
 
 
-def _is_writing(pieces: Sequence[Block], picture: Block) -> bool:
-    lengths = [len(plain_text(piece)) for piece in pieces]
-    filled = sum(bounds(piece.outline).area for piece in pieces) / bounds(picture.outline).area
-    longest = max(lengths, default=0)
-    return sum(lengths) > _PICTURE_CHARACTERS or longest > _PICTURE_LINE or filled > _PICTURE_FILL
-
-
-def _shows_other_text(index: int, block: Block, others: Sequence[Testimony]) -> bool:
-    """Whether the block's crop would show words that its target lacks."""
-    box = bounds(fit_outline(index, block, others).outline)
+def _shows_more(index: int, label: Blocks, others: Sequence[Testimony]) -> bool:
+    """Whether a crop of the label would show words that its target lacks."""
+    boxes = [box for block in label if (box := extent([block]))]
     return any(
-        share_inside(bounds(piece.outline), box) > 0.5
+        lies_in(piece, box)
+        for box in boxes
         for other in others
         for pieces in (other.outside, *other.within[:index], *other.within[index + 1 :])
         for piece in pieces
@@ -132,50 +183,18 @@ def _shows_other_text(index: int, block: Block, others: Sequence[Testimony]) -> 
     )
 
 
-def _structure(block: Block) -> object:
-    if block.kind == "formula":
-        return "formula", "".join(block.text.split())
-    if block.kind == "code":
-        return "code", block.text
-    return comparable(block.text), [replace(c, text=comparable(c.text)) for c in block.cells]
+def _is_writing(pieces: Blocks, picture: Block) -> bool:
+    lengths = [len(plain_text(piece)) for piece in pieces]
+    filled = sum(bounds(piece.outline).area for piece in pieces) / bounds(picture.outline).area
+    return (
+        sum(lengths) > _PICTURE_CHARACTERS or max(lengths) > _PICTURE_LINE or filled > _PICTURE_FILL
+    )
 
 
-def _is_tabular(pieces: Sequence[Block]) -> bool:
+def _is_tabular(pieces: Blocks) -> bool:
     """Whether the same words may really be cells: a line of them has a gap that no prose has."""
-    if any(piece.kind in ("table", "formula") for piece in pieces):
-        return True
-    boxes = [bounds(piece.outline) for piece in pieces]
-    for a, b in pairwise(boxes):
+    for a, b in pairwise(bounds(piece.outline) for piece in pieces if piece.outline):
         same_line = min(a.bottom, b.bottom) > max(a.top, b.top)
         if same_line and b.left - a.right > 4 * max(a.height, b.height):
             return True
     return False
-
-
-def _is_majority_text(label: str, texts: Sequence[str], max_distance: float) -> bool:
-    """All experts are close, and most of them side with the label on every word.
-
-    Closeness alone would pass a wrong digit in a long paragraph that both other experts got right.
-    """
-    if not label or not all(texts):
-        return False
-    for a, b in combinations([label, *texts], 2):
-        # One slip is always tolerated, or no heading would survive a weak reader.
-        if Levenshtein.distance(a, b) > max(1, max_distance * max(len(a), len(b))):
-            return False
-    # By words: among equal digits, two readers' edits of characters can fall in different places.
-    words = _WORD.findall(label)
-    dissent: Counter[int | str] = Counter()
-    for text in texts:
-        theirs = _WORD.findall(text)
-        disputed: set[int | str] = {
-            place
-            for edit in Levenshtein.editops(words, theirs)
-            # An insertion lies between two words, and disputes both.
-            for place in range(edit.src_pos - (edit.tag == "insert"), edit.src_pos + 1)
-        }
-        # The same holds among equal words, so their counts are compared too.
-        counts, their_counts = Counter(words), Counter(theirs)
-        disputed.update(counts - their_counts, their_counts - counts)
-        dissent.update(disputed)
-    return 2 * max(dissent.values(), default=0) < len(texts) + 1

@@ -2,60 +2,58 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
-from itertools import combinations
 
 from pagemill.engine.consensus.ballots import Ballot
-from pagemill.engine.consensus.confirm import Testimony, fit_outline, hear, is_confirmed
+from pagemill.engine.consensus.confirm import Ruling, decide
+from pagemill.engine.consensus.measures import letters
+from pagemill.engine.consensus.pairs import page_distances
 from pagemill.engine.consensus.rules import Vote
-from pagemill.engine.document import FURNITURE, PICTURES, Block, Kind, Page, Pair, Route, Verdict
-from pagemill.engine.geometry import bounds, by_rows, share_inside
-from pagemill.engine.metrics.ned import ned
-from pagemill.engine.metrics.text import comparable, plain_text
+from pagemill.engine.consensus.testimony import Testimony, hear
+from pagemill.engine.consensus.witness import Layer
+from pagemill.engine.document import FURNITURE, PICTURES, Block, Page, Route, Verdict
+from pagemill.engine.geometry import bounds, by_rows
+from pagemill.engine.metrics.text import plain_text
 
-# Experts put furniture anywhere in the order, and some read the text in pictures.
-_ASIDE = FURNITURE | PICTURES
-_ASIDE_FOR_TEXT_ONLY: frozenset[Kind] = _ASIDE | {"table", "formula"}
-_SPECKS = 3  # stray characters that one reader alone may see in dust
+_SPECKS = 3  # stray characters that one text-only reader alone may see in dust
 
 
 def vote(page_id: str, ballots: Sequence[Ballot], rules: Vote) -> Verdict:
     """`ballots` holds one for every expert, in order of rank, also for those that cannot vote."""
-    pairs = _pairs(ballots)
-    agreeing = sum(pair.distance < rules.max_distance for pair in pairs)
-    route: Route = "accept" if agreeing == len(pairs) else "review" if agreeing else "withhold"
-    faults = ", ".join(f"{ballot.expert}: {ballot.fault}" for ballot in ballots if ballot.fault)
+    layer = next((Layer(each.blocks) for each in ballots if each.witness and not each.fault), None)
+    voters = [ballot for ballot in ballots if not ballot.witness]
+    pairs = page_distances(voters)
+    agreeing = sum(pair.distance < rules.max_distance or not pair.distance for pair in pairs)
+    route: Route = "withhold" if not agreeing else "accept" if agreeing == len(pairs) else "review"
+    faults = ", ".join(f"{ballot.expert}: {ballot.fault}" for ballot in voters if ballot.fault)
 
-    def consensus(ballot: Ballot) -> float:
-        """NaviDC eq. 1: mean similarity to the others."""
-        own = [pair for pair in pairs if ballot.expert in (pair.first, pair.second)]
-        return sum(1 - pair.distance for pair in own) / len(own)
+    def remoteness(ballot: Ballot) -> float:
+        """The least is NaviDC's greatest mean similarity (eq. 1-2). The first of equals wins."""
+        return sum(pair.distance for pair in pairs if ballot.expert in (pair.first, pair.second))
 
     # A text-only reader cannot tell prose from a table, so none of its text is ever a label.
-    candidates = [ballot for ballot in ballots if not ballot.fault and not ballot.text_only]
+    candidates = [ballot for ballot in voters if not ballot.fault and not ballot.text_only]
     if not candidates:
-        return Verdict(page_id, route, faults, None, (), (), pairs)
-    chosen = max(candidates, key=consensus)  # eq. 2; the first of equals wins
-    ordered, placed = _place_furniture(chosen.blocks)
+        route = "review" if route == "accept" else route
+        return Verdict(page_id, route, faults or "no expert reads structure", None, (), (), pairs)
+    chosen = min(candidates, key=remoteness)
+    frame = [chosen.blocks[n] for part in _printed_order(chosen.blocks) for n in part]
     if faults:
-        refused = (False,) * len(ordered)
-        return Verdict(page_id, route, faults, chosen.expert, ordered, refused, pairs)
+        refused = (False,) * len(frame)
+        return Verdict(page_id, route, faults, chosen.expert, tuple(frame), refused, pairs)
 
-    others = [hear(ballot, ordered) for ballot in ballots if ballot is not chosen]
-    accepted = tuple(
-        is_confirmed(index, block, others, rules.max_distance)
-        for index, block in enumerate(ordered)
-    )
+    others = [hear(ballot, frame, rules.min_iou) for ballot in voters if ballot is not chosen]
+    rulings = [decide(n, block, others, layer, rules) for n, block in enumerate(frame)]
+    missed, others_left = _decide_missed(chosen, others, layer, rules)
     if route != "accept":
         reason = f"{agreeing} of {len(pairs)} pairs agree"
-    elif consensus(chosen) < rules.min_consensus:
-        route, reason = "review", "weak consensus"
-    elif reason := _doubt(ordered, accepted, others, placed):
+    elif reason := _gap(rulings, missed, others_left) or _disorder(frame, rulings, others):
         route = "review"
-    blocks = tuple(
-        fit_outline(index, block, others) if accepted[index] else block
-        for index, block in enumerate(ordered)
-    )
+    headers = [ruling for ruling in missed if ruling.blocks[0].kind == "header"]
+    rulings = headers + rulings + [ruling for ruling in missed if ruling not in headers]
+    judged = [(b, each.accepted) for each in rulings if not _is_stray(each) for b in each.blocks]
+    order = [n for part in _printed_order([block for block, _ in judged]) for n in part]
+    blocks = tuple(replace(judged[n][0], id=f"b{place}") for place, n in enumerate(order))
+    accepted = tuple(judged[n][1] for n in order)
     return Verdict(page_id, route, reason, chosen.expert, blocks, accepted, pairs)
 
 
@@ -66,59 +64,68 @@ def labelled(page: Page, verdict: Verdict) -> Page:
     return replace(page, origin="consensus", blocks=blocks, complete=verdict.route == "accept")
 
 
-def _pairs(ballots: Sequence[Ballot]) -> tuple[Pair, ...]:
-    @cache
-    def body(index: int, kinds_aside: frozenset[Kind]) -> str:
-        """One ballot's text, less all that lies where any expert saw one of these kinds."""
-        blocks = (block for ballot in ballots for block in ballot.blocks)
-        aside = [bounds(block.outline) for block in blocks if block.kind in kinds_aside]
-        kept = [
-            plain_text(block)
-            for block in ballots[index].blocks
-            if all(share_inside(bounds(block.outline), box) <= 0.5 for box in aside)
-        ]
-        return comparable(" ".join(kept))
-
-    pairs = []
-    for (i, a), (j, b) in combinations(enumerate(ballots), 2):
-        aside = _ASIDE_FOR_TEXT_ONLY if a.text_only or b.text_only else _ASIDE
-        # The number of experts stays fixed: one that cannot vote is far from all others.
-        distance = 1.0 if a.fault or b.fault else ned(body(i, aside), body(j, aside))
-        pairs.append(Pair(a.expert, b.expert, distance))
-    return tuple(pairs)
+def _decide_missed(
+    chosen: Ballot, others: Sequence[Testimony], layer: Layer | None, rules: Vote
+) -> tuple[list[Ruling], Sequence[Testimony]]:
+    """A second vote, on what the chosen expert did not read. Also gives what is left after it."""
+    parsers = [other for other in others if other.outside and not other.ballot.text_only]
+    if not parsers:
+        return [], others
+    finder = max(parsers, key=lambda other: len(letters(other.outside)))
+    rest = [replace(other.ballot, blocks=other.outside) for other in others if other is not finder]
+    heard = [
+        hear(each, finder.outside, rules.min_iou) for each in (*rest, replace(chosen, blocks=()))
+    ]
+    return [decide(n, b, heard, layer, rules) for n, b in enumerate(finder.outside)], heard
 
 
-def _place_furniture(blocks: Sequence[Block]) -> tuple[tuple[Block, ...], set[Block]]:
-    """Puts furniture above the body first and below it last, and says which blocks those are."""
+def _is_stray(ruling: Ruling) -> bool:
+    """A page number that the other experts' dialects leave out, and nothing confirms."""
+    return ruling.readers == 1 and not ruling.accepted and ruling.blocks[0].kind == "page_number"
+
+
+def _gap(rulings: Sequence[Ruling], missed: Sequence[Ruling], others: Sequence[Testimony]) -> str:
+    """What a page-level score can hide. Empty if the label is whole."""
+    if any(ruling.blocks[0].kind not in FURNITURE for ruling in missed):
+        return "text missing from the label"
+    judged = [ruling for ruling in (*rulings, *missed) if not _is_stray(ruling)]
+    if kinds := sorted({ruling.blocks[0].kind for ruling in judged if not ruling.accepted}):
+        return f"unconfirmed {', '.join(kinds)}"
+    if all(ruling.blocks[0].kind in FURNITURE | PICTURES for ruling in judged):
+        return "no body text"
+    if any(ruling.readers <= len(others) and not ruling.optional for ruling in judged):
+        return "a block that not every expert read"
+    left = [sum(map(str.isalnum, "".join(map(plain_text, each.outside)))) for each in others]
+    allowed = [_SPECKS if other.ballot.text_only else 0 for other in others]
+    if all(left) or any(size > most for size, most in zip(left, allowed, strict=True)):
+        return "text missing from the label"
+    return ""
+
+
+def _disorder(
+    frame: Sequence[Block], rulings: Sequence[Ruling], others: Sequence[Testimony]
+) -> str:
+    placed = all(block.outline for block in frame)
+    body = {
+        n
+        for n in _printed_order(frame)[1]
+        if frame[n].kind not in PICTURES and (placed or not rulings[n].optional)
+    }
+    orders = [[index for index in other.order if index in body] for other in others]
+    alike = 1 + sum(order == sorted(order) for order in orders)
+    return "" if 2 * alike > len(others) + 1 else "reading order"
+
+
+def _printed_order(blocks: Sequence[Block]) -> tuple[list[int], list[int], list[int]]:
+    """The furniture above the body, all that is level with the body, and the furniture below."""
+    if not all(block.outline for block in blocks):
+        return [], list(range(len(blocks))), []
     boxes = [bounds(block.outline) for block in blocks]
     body = [box for block, box in zip(blocks, boxes, strict=True) if block.kind not in FURNITURE]
     top, bottom = min((b.top for b in body), default=0), max((b.bottom for b in body), default=0)
     middles = {n: (box.top + box.bottom) / 2 for n, box in enumerate(boxes)}
-    above = by_rows([n for n, y in middles.items() if y < top], boxes)
-    below = by_rows([n for n, y in middles.items() if y > bottom], boxes)
-    between = [n for n, y in middles.items() if top <= y <= bottom]
-    return tuple(blocks[n] for n in above + between + below), {blocks[n] for n in above + below}
-
-
-def _doubt(
-    blocks: Sequence[Block],
-    accepted: Sequence[bool],
-    others: Sequence[Testimony],
-    placed: set[Block],
-) -> str:
-    """What a page-level score can hide. Empty if the label is whole and in order."""
-    if kinds := sorted({b.kind for b, good in zip(blocks, accepted, strict=True) if not good}):
-        return f"unconfirmed {', '.join(kinds)}"
-    if all(block.kind in _ASIDE for block in blocks):
-        return "no body text"
-    missed = [
-        sum(character.isalnum() for piece in other.outside for character in plain_text(piece))
-        for other in others
-    ]
-    if all(missed) or max(missed) > _SPECKS:
-        return "text missing from the label"
-    body = [
-        n for n, block in enumerate(blocks) if block.kind not in PICTURES and block not in placed
-    ]
-    same_order = sum([index for index in other.order if index in body] == body for other in others)
-    return "" if 2 * (same_order + 1) > len(others) + 1 else "reading order"
+    return (
+        by_rows([n for n, y in middles.items() if y < top], boxes),
+        [n for n, y in middles.items() if top <= y <= bottom],
+        by_rows([n for n, y in middles.items() if y > bottom], boxes),
+    )

@@ -1,4 +1,4 @@
-"""Blocks to and from the Markdown that a parser is trained to write (docs/method.md)."""
+"""Blocks to and from the Markdown that a parser is trained to write (docs/vote.md)."""
 
 import re
 from collections.abc import Iterator, Sequence

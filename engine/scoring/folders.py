@@ -1,19 +1,17 @@
 """Scores a folder of predictions, page by page."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from multiprocessing import get_context
 from pathlib import Path
 from typing import Literal
 
 from pagemill.engine.formats.markdown import MAX_CHARACTERS, parse_markdown
+from pagemill.engine.parallel import map_pages
 from pagemill.engine.scoring.pages import PageScore, Truth
 from pagemill.engine.textfiles import read_text
 
 Protocol = Literal["strict", "omnidocbench"]
-_PAGES_FOR_A_WORKER = 200  # fewer do not repay starting a process and its browser
 
 
 @dataclass(frozen=True)
@@ -26,18 +24,12 @@ class Scored:
 def score_folder(
     truths: Sequence[Truth], files: Mapping[str, Path], protocol: Protocol, workers: int
 ) -> Iterator[Scored]:
-    score, paths = partial(_score, protocol), [files.get(truth.id) for truth in truths]
-    if (workers := min(workers, len(truths) // _PAGES_FOR_A_WORKER)) < 2:
-        yield from map(score, truths, paths)
-        return
-    pool = ProcessPoolExecutor(workers, get_context("spawn"))
-    try:
-        yield from pool.map(score, truths, paths, chunksize=16)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    pages = [(truth, files.get(truth.id)) for truth in truths]
+    return map_pages(partial(_score, protocol), pages, workers)
 
 
-def _score(protocol: Protocol, truth: Truth, path: Path | None) -> Scored:
+def _score(protocol: Protocol, page: tuple[Truth, Path | None]) -> Scored:
+    truth, path = page
     note = "missing"
     if path and path.stat().st_size > 4 * MAX_CHARACTERS:
         note = f"refused: over {MAX_CHARACTERS:,} characters"

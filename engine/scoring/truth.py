@@ -12,7 +12,7 @@ from pagemill.engine.formats.omnidocbench import Annotated, Element, read_annota
 from pagemill.engine.formats.page_folder import METADATA, Row, read_rows
 from pagemill.engine.formats.segments import segments
 from pagemill.engine.scoring.pages import Truth
-from pagemill.engine.textfiles import read_text
+from pagemill.engine.textfiles import markdown_files, read_text
 
 _CATEGORIES: dict[Kind, str] = {
     "title": "title",
@@ -47,11 +47,6 @@ def read_truth(path: Path) -> list[Truth]:
     if count > 1:
         raise UserError(f"{count} pages in {path} have the id {id}; give each its own name")
     return truths
-
-
-def markdown_files(folder: Path) -> dict[str, Path]:
-    files = (path for path in sorted(folder.iterdir()) if not path.name.startswith("."))
-    return {path.stem: path for path in files if path.suffix.lower() == ".md" and path.is_file()}
 
 
 def _parse(id: str, markdown: str) -> tuple[Block, ...]:

@@ -5,9 +5,11 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pagemill.engine.errors import UserError
 from pagemill.flows import RECIPES
 
 if TYPE_CHECKING:
+    from pagemill.engine.consensus.rules import Vote
     from pagemill.engine.recipe import Recipe
 
 
@@ -21,6 +23,41 @@ def positive(text: str) -> int:
     if not text.isdecimal() or not int(text):
         raise ArgumentTypeError(f"{text} is not a whole number above 0")
     return int(text)
+
+
+def share(text: str) -> float:
+    if not 0 <= float(text) <= 1:
+        raise ArgumentTypeError(f"{text} is not between 0 and 1")
+    return float(text)
+
+
+def make_folder(out: Path) -> Path:
+    if out.is_file():
+        raise UserError(f"{out} is a file; name a folder for --out")
+    out.mkdir(parents=True, exist_ok=True)
+    return out
+
+
+_THRESHOLDS = {
+    "max_distance": "two readings of a page agree below this NED",
+    "min_consensus": "a text's least mean similarity to the other parsers' readings",
+    "min_ocr_consensus": "the same, to text-only readers",
+    "min_teds": "a table's least mean TEDS",
+    "min_cdm": "a formula's least mean CDM",
+    "min_iou": "least overlap of two experts' boxes for one block",
+}
+
+
+def add_thresholds(parser: ArgumentParser) -> None:
+    for name, help in _THRESHOLDS.items():
+        parser.add_argument(f"--{name.replace('_', '-')}", type=share, metavar="X", help=help)
+
+
+def thresholds(options: Namespace, base: "Vote | None" = None) -> "Vote":
+    from pagemill.engine.consensus.rules import Vote
+
+    given = {name: value for name in _THRESHOLDS if (value := getattr(options, name)) is not None}
+    return (base or Vote()).model_copy(update=given)
 
 
 def add_workers(parser: ArgumentParser) -> None:

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pagemill.cli.options import add_workers
+from pagemill.cli.options import add_workers, make_folder
 from pagemill.cli.result import Result
 from pagemill.engine.errors import UserError
 
@@ -34,16 +34,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 def execute(options: Namespace) -> Result:
     from pagemill.engine.scoring.averages import average, by_attribute, overall
     from pagemill.engine.scoring.folders import score_folder
-    from pagemill.engine.scoring.truth import markdown_files, read_truth
+    from pagemill.engine.scoring.truth import read_truth
+    from pagemill.engine.textfiles import markdown_files
     from pagemill.tasks.progress import show_progress
 
     if not options.pred.is_dir():
         raise UserError(f"no folder at {options.pred}; check --pred")
     truths, files = read_truth(options.truth), markdown_files(options.pred)
-    if options.out and options.out.is_file():
-        raise UserError(f"{options.out} is a file; name a folder for --out")
     if options.out:
-        options.out.mkdir(parents=True, exist_ok=True)
+        make_folder(options.out)
     scored = []
     with show_progress("score", len(truths)) as progress:
         for page in score_folder(truths, files, options.protocol, options.workers):

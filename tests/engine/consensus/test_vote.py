@@ -27,7 +27,11 @@ def block(row, text="", kind="text", **more):
     )
 
 
-BODY = (block(1, FIRST), block(2, SECOND))
+def numbered(*blocks):
+    return tuple(replace(each, id=f"b{n}") for n, each in enumerate(blocks))
+
+
+BODY = numbered(block(1, FIRST), block(2, SECOND))
 
 
 def decide(parser, *readers, text_only=True):
@@ -205,7 +209,7 @@ def test_furniture_goes_where_it_is_printed():
     header, footer = block(0, "Annual report", "header"), block(9, "Page 12", "footer")
     read = [header, *BODY, footer]
     verdict = decide([footer, *BODY, header], read, read)
-    assert (verdict.route, list(verdict.blocks)) == ("accept", read)
+    assert (verdict.route, verdict.blocks) == ("accept", numbered(*read))
     read = [BODY[0], block(2, "An aside"), block(3, SECOND)]
     verdict = decide([replace(read[1], kind="footer"), read[0], read[2]], read, read)
     assert verdict.reason == "reading order"
@@ -222,3 +226,32 @@ def test_a_broken_table_costs_only_itself_and_never_agrees():
     reply = ELEMENT.format(FIRST) + "<otsl><loc_10><loc_200><loc_400><loc_300><lcel></otsl>"
     ballots = [cast_ballot(name, "granite-docling", reply, "stop", (1000, 1000)) for name in "abc"]
     assert vote("p", ballots, Vote()).accepted == (True, False)
+
+
+def witnessed(layer, *readings):
+    ballots = [Ballot(f"e{n}", False, tuple(each)) for n, each in enumerate(readings)]
+    witness = cast_ballot("layer", "text-layer", layer, "stop" if layer else "absent", (0, 0))
+    return vote("p", [*ballots, witness], Vote())
+
+
+def test_a_text_layer_exposes_a_digit_that_all_experts_misread():
+    wrong = edited("12", "17")
+    assert witnessed(f"{SECOND}\n{FIRST}", wrong, wrong, wrong).accepted == (False, True)
+    for layer in (f"{SECOND}\n{FIRST}", "Other words entirely", ""):
+        verdict = witnessed(layer, BODY, BODY, BODY)
+        assert (verdict.route, len(verdict.pairs)) == ("accept", 3)
+
+
+def test_furniture_and_footnotes_that_a_dialect_omits_are_no_dispute():
+    whole = numbered(block(0, "Annual report", "header"), *BODY, block(8, SECOND[::-1], "footnote"))
+    plain = [replace(each, kind="text", outline=()) for each in whole]
+    verdict = decide(whole, plain, plain[1:3], text_only=False)
+    assert (verdict.route, verdict.blocks) == ("accept", whole)
+    assert decide(plain[1:3], whole[:3], plain[1:3], text_only=False).route == "review"
+    assert witnessed("Annual report", plain[1:3], whole[:3], plain[1:3]).blocks == whole[:3]
+
+
+def test_text_only_readers_confirm_a_parser_that_gives_no_positions():
+    plain = [replace(each, outline=()) for each in BODY]
+    assert decide(plain, BODY, BODY).route == "accept"
+    assert decide(plain, edited("12", "17"), edited("12", "17")).accepted == (False, True)

@@ -1,0 +1,113 @@
+"""Measure the vote on pages with known targets, and propose thresholds."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pagemill.cli.options import (
+    add_thresholds,
+    add_workers,
+    make_folder,
+    share,
+    thresholds,
+    user_path,
+)
+from pagemill.cli.result import Result
+from pagemill.engine.errors import UserError
+from pagemill.flows import RECIPES
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Sequence
+
+    from pagemill.engine.consensus.ballots import Ballot
+    from pagemill.engine.consensus.calibration import Point
+    from pagemill.engine.document import Block
+    from pagemill.engine.recipe import Recipe
+
+EXAMPLE = "pagemill calibrate --truth ./labelled-pages --recipe production --out ./calibration"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    folders = "readings that you already have, as for `pagemill vote`"
+    parser.add_argument("folders", nargs="*", type=user_path, metavar="DIR", help=folders)
+    truth = "a labelled page folder; with DIRs, also OmniDocBench JSON or a folder of <id>.md"
+    parser.add_argument("--truth", type=user_path, required=True, metavar="PATH", help=truth)
+    parser.add_argument("--recipe", help="gives the thresholds and, without DIRs, the experts")
+    out = "write the plot and the readings here; a second run reads no page again"
+    parser.add_argument("--out", type=user_path, required=True, metavar="DIR", help=out)
+    wanted = "the share of accepted labels that must be right (default: 0.98)"
+    parser.add_argument("--precision", type=share, default=0.98, metavar="X", help=wanted)
+    slack = "how far a right label may be from the truth (default: 0, for exact truth)"
+    parser.add_argument("--tolerance", type=share, default=0.0, metavar="X", help=slack)
+    add_thresholds(parser)
+    add_workers(parser)
+
+
+def execute(options: Namespace) -> Result:
+    from pagemill.engine.consensus.calibration import SWEEPS, propose, sweep
+    from pagemill.engine.consensus.folders import ballot, gather
+    from pagemill.engine.recipe_files import load_recipe
+    from pagemill.engine.report.calibration import plot_curves
+    from pagemill.engine.scoring.truth import read_truth
+    from pagemill.tasks.progress import show_progress
+
+    recipe = load_recipe(options.recipe, RECIPES) if options.recipe else None
+    if not options.folders and not recipe:
+        raise UserError("no experts; give --recipe, or folders of their readings")
+    truths = {truth.id: truth.blocks for truth in read_truth(options.truth)}
+    out, folders, calls = make_folder(options.out), options.folders, 0
+    if recipe and not folders:
+        folders, calls = _annotate(options.truth, recipe, out, options.workers)
+    pages = {id: entries for id, entries in gather(folders).items() if id in truths}
+    if not pages:
+        raise UserError(f"no reading is of a page in {options.truth}; name the files alike")
+    rules = thresholds(options, recipe.vote if recipe else None)
+    with show_progress("calibrate", len(pages)) as progress:
+
+        def read() -> "Iterator[tuple[Sequence[Block], list[Ballot]]]":
+            for id, entries in pages.items():
+                yield truths[id], [ballot(entry) for entry in entries]
+                progress.done += 1
+
+        curves = sweep(read(), rules, options.tolerance)
+    if not curves:
+        raise UserError(f"the pages in {options.truth} hold no text; give others")
+    plot_curves(curves, options.precision, out / "calibration.png")
+
+    proposed = {name: propose(points, options.precision) for name, points in curves.items()}
+    lines = [f"{len(pages):,} pages. For the recipe:", "", "[vote]"]
+    for name, points in curves.items():
+        now = next(point for point in points if point.value == getattr(rules, name))
+        point = proposed[name] or now
+        proof = "" if proposed[name] else f"unchanged, none proves {options.precision:.0%}: "
+        lines.append(f"{name} = {point.value}  # {proof}{_figures(point, SWEEPS[name][0])}")
+    summary: dict[str, object] = {
+        "pages": len(pages),
+        "expert_calls": calls,
+        "proposed": {name: point and point.value for name, point in proposed.items()},
+        "curves": {
+            name: [asdict(p) | {"precision": p.precision, "yield": p.share} for p in points]
+            for name, points in curves.items()
+        },
+        "plot": str(out / "calibration.png"),
+    }
+    (out / "calibration.json").write_text(json.dumps(summary, indent=1))
+    return Result(summary, "\n".join([*lines, "", f"Plot: {summary['plot']}"]))
+
+
+def _annotate(pages: Path, recipe: "Recipe", out: Path, workers: int) -> tuple[list[Path], int]:
+    from urllib.parse import quote
+
+    from pagemill.tasks.annotate_folder import annotate_folder
+
+    folders = [out / f"expert-{quote(name, safe='')}" for name in recipe.experts]
+    experts = zip(recipe.experts.values(), folders, strict=True)
+    done = [annotate_folder(pages, expert, folder, workers) for expert, folder in experts]
+    return folders, sum(each.expert_calls for each in done)
+
+
+def _figures(point: "Point", subject: str) -> str:
+    unit = "text blocks" if subject == "text" else f"{subject}s"
+    return f"{point.right:,} of {point.accepted:,} {unit} right, yield {point.share:.0%}"
