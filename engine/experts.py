@@ -23,7 +23,11 @@ PIPELINES: frozenset[Adapter] = frozenset({"paddleocr-vl"})  # have /health, but
 
 DEFAULTS: dict[str, dict[str, Any]] = {
     "mineru": {"model": "opendatalab/MinerU2.5-Pro-2605-1.2B", "longest_side": 4096},
-    "paddleocr-vl": {"model": "PaddlePaddle/PaddleOCR-VL-1.6", "longest_side": 4096},
+    "paddleocr-vl": {
+        "model": "PaddlePaddle/PaddleOCR-VL-1.6",
+        "longest_side": 4096,
+        "concurrency": 4,  # its service reads one page at a time, and a long queue looks stalled
+    },
     "dots": {"model": "rednote-hilab/dots.mocr", "max_tokens": 16_384},
     "navidc": {"model": "StarDoc-AI/NaviDC-OCR", "longest_side": 4096},
     "granite-docling": {"model": "ibm-granite/granite-docling-258M"},

@@ -11,9 +11,10 @@ prepare() {
 import sys
 
 import yaml
-from paddlex.inference.pipelines import load_pipeline_config
+from paddlex.inference.pipelines import get_pipeline_path
 
-config = load_pipeline_config("PaddleOCR-VL-1.6")
+with open(get_pipeline_path("PaddleOCR-VL-1.6")) as file:
+    config = yaml.safe_load(file)
 config["SubModules"]["VLRecognition"]["genai_config"] = {
     "backend": "vllm-server",
     "server_url": "http://127.0.0.1:8112/v1",
