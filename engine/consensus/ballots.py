@@ -46,6 +46,10 @@ def loops(text: str, stretch: int = 1000) -> bool:
     Counting shingles finds a loop of any period in linear time. The default suits text with its
     markup, in which a sparse table repeats itself at some length.
     """
+    # Such a stretch holds one of these probes. On a page of usual length, that settles it sooner.
+    probes = range(0, len(text) - _SHINGLE + 1, stretch)
+    if len(probes) < 100 and all(text.find(text[n : n + _SHINGLE]) == n for n in probes):
+        return False
     seen: Counter[str] = Counter()
     run = 0
     for start in range(len(text) - _SHINGLE + 1):

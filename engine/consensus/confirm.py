@@ -79,13 +79,15 @@ def decide(
 
 def _most_central(candidates: Sequence[Blocks], readings: Sequence[Blocks]) -> Blocks:
     """NaviDC eq. 2. Of readings that say the same, the one written as most experts write it."""
+    if all(pieces == candidates[0] for pieces in candidates):
+        return candidates[0]
     shapes = Counter(tuple(letters([piece]) for piece in pieces) for pieces in readings)
     written = [write_markdown(pieces) for pieces in readings]
 
     def centrality(pieces: Blocks) -> tuple[float, bool, float, bool]:
         own = write_markdown(pieces)
         return (
-            round(sum(similarity(pieces, other) for other in readings), 9),
+            round(sum(similarity(pieces, other, least=1) for other in readings), 9),
             bool(NOTE_MARK.match(pieces[0].text)),  # those that leave it level cannot see it raised
             round(-sum(ned(own, other) for other in written), 9),
             bool(pieces[0].outline),  # an expert that gives positions also names kinds
@@ -103,7 +105,7 @@ def _confirms_structure(label: Blocks, rivals: Sequence[Blocks], rules: Vote) ->
     if not rivals or not plain_text(label[0]).strip():
         return False
     least = {"table": rules.min_teds, "formula": rules.min_cdm}.get(label[0].kind, 1.0)
-    scores = [similarity(label, rival) for rival in rivals]
+    scores = [similarity(label, rival, least) for rival in rivals]
     if not all(scores) or fmean(scores) < least:  # eq. 1
         return False
     # Most give exactly this, and nobody reads another number: one digit barely moves a TEDS.

@@ -41,8 +41,11 @@ def letters(blocks: Sequence[Block]) -> str:
     return "".join(words(blocks))
 
 
-def similarity(ours: Sequence[Block], theirs: Sequence[Block]) -> float:
-    """From 0 to 1. A table, formula or listing is like nothing but one other of its kind."""
+def similarity(ours: Sequence[Block], theirs: Sequence[Block], least: float = 0) -> float:
+    """From 0 to 1. A table, formula or listing is like nothing but one other of its kind.
+
+    A formula that cannot reach `least` scores 0, which saves rendering it.
+    """
     if not any(block.kind in STRUCTURED for block in (*ours, *theirs)):
         return 1 - ned(letters(ours), letters(theirs))
     if len(ours) != 1 or len(theirs) != 1 or ours[0].kind != theirs[0].kind:
@@ -51,20 +54,22 @@ def similarity(ours: Sequence[Block], theirs: Sequence[Block]) -> float:
     if a.kind == "code":
         return 1 - ned(a.text, b.text)
     if a.kind == "formula":
-        return _formula_similarity(a.text, b.text)
+        return _formula_similarity(a.text, b.text, least)
     try:
         return 1.0 if a.cells == b.cells else grid_teds(a.cells, b.cells)
     except ValueError:  # too large to compare, so not confirmed
         return 0.0
 
 
-def _formula_similarity(a: str, b: str) -> float:
+def _formula_similarity(a: str, b: str, least: float) -> float:
     spelt = [text.replace(" ", "") for text in comparable_texts([f"${a}$", f"${b}$"])]
     same_styles = all(bool(style.search(a)) == bool(style.search(b)) for style in _STYLES)
     if same_styles and spelt[0] == spelt[1]:
         return 1.0
-    from pagemill.engine.metrics.cdm import cdm  # starts a browser, which most pages never need
-
     # CDM overlooks bold, and lets a glyph stray so far that 12 matches 21 and x^2 matches x_2.
     first, second = (re.findall(r"[\w^]", _ARRANGEMENT.sub("", text)) for text in spelt)
-    return min(cdm(a, b), 1.0 if same_styles and first == second else _NEARLY)
+    if (most := 1.0 if same_styles and first == second else _NEARLY) < least:
+        return 0.0
+    from pagemill.engine.metrics.cdm import cdm  # starts a browser, which most pages never need
+
+    return min(cdm(a, b), most)

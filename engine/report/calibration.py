@@ -22,11 +22,12 @@ def plot_curves(curves: Mapping[str, Sequence[Point]], precision: float, path: P
         axes.plot(shares, least, "v:", color="grey", label="95% lower bound")
         axes.axhline(precision, color="firebrick", linewidth=1, label="wanted")
         for place, same in groupby(points, key=lambda p: (p.share, p.right / p.accepted)):
-            values = ", ".join(f"{point.value:g}" for point in same)
+            tried = [f"{point.value:g}" for point in same]
+            values = tried[0] if len(tried) == 1 else f"{tried[0]} to {tried[-1]}"
             axes.annotate(values, place, (2, 5), textcoords="offset points", size=8, rotation=40)
         if not points:
             axes.text(0.5, 0.5, "none accepted", ha="center", transform=axes.transAxes)
         axes.set(title=f"{name} ({SWEEPS[name][0]})", xlabel="yield", ylabel="precision")
         axes.margins(0.2)
-        axes.legend(loc="lower left", fontsize=8)
+        axes.legend(loc="best", fontsize=8)
     figure.savefig(path, dpi=110)
