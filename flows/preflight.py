@@ -1,7 +1,6 @@
 """What a recipe needs from this machine, checked before anything starts."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 
 from pagemill.engine.browser import require_chromium, require_katex
@@ -9,17 +8,10 @@ from pagemill.engine.errors import UserError
 from pagemill.engine.recipe import Recipe
 from pagemill.engine.synth.fonts import require_fonts
 from pagemill.flows.stages import Until, reaches
-from pagemill.models.client import check_server
+from pagemill.models.checkup import Check, require_expert
 from pagemill.models.experts import runs_in_process
-from pagemill.models.ocr import require_tesseract
 from pagemill.models.weights import cached_weights, fetch_weights
 from pagemill.tasks.progress import show_progress
-
-
-@dataclass(frozen=True)
-class Check:
-    name: str
-    problem: str = ""  # the cause, then the fix
 
 
 def check_tools(recipe: Recipe, until: Until) -> Iterator[Check]:
@@ -28,11 +20,10 @@ def check_tools(recipe: Recipe, until: Until) -> Iterator[Check]:
         yield _check("KaTeX", require_katex)
         yield _check("fonts", require_fonts)
     if reaches(until, "annotate"):
-        for name, expert in recipe.experts.items():
-            if expert.adapter == "tesseract":
-                yield _check("Tesseract", partial(require_tesseract, expert.language))
-            elif expert.url:
-                yield _check(f"the server of {name}", partial(check_server, expert))
+        for name, expert in recipe.readers.items():
+            if expert.url or expert.adapter == "tesseract":
+                what = f"the server of {name}" if expert.url else "Tesseract"
+                yield _check(what, partial(require_expert, expert))
 
 
 def check_models(recipe: Recipe) -> Iterator[Check]:
@@ -51,7 +42,7 @@ def fetch_models(recipe: Recipe, until: Until) -> None:
 
 
 def _models(recipe: Recipe, until: Until) -> Iterator[tuple[str, str | None]]:
-    for expert in recipe.experts.values():
+    for expert in recipe.readers.values():
         if reaches(until, "annotate") and expert.model and runs_in_process(expert):
             yield expert.model, expert.revision
     if reaches(until, "release"):

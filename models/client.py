@@ -1,121 +1,158 @@
-"""Asks a vision-language model through a vLLM server's OpenAI-compatible API."""
+"""Asks a served model, and decides whose fault a failure is: the page's, the user's or nobody's."""
 
+import asyncio
 import base64
-import os
+import random
+import re
 import time
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any
 
-import httpx
 import numpy as np
+from pydantic_core import to_json
 
-from pagemill.engine.errors import Outage, UserError
+from pagemill.engine.errors import Outage
 from pagemill.engine.experts import Expert
 from pagemill.engine.images import encode_png
+from pagemill.models.completions import TOKEN, Failure, parse_completion, request_body
+from pagemill.models.connection import Connection, addresses, connect
+from pagemill.models.questions import Question, Reply
+from pagemill.models.replicas import Replica, Replicas, back_off
+from pagemill.models.stalls import Watch
 
-ATTEMPTS = 6
-FIRST_WAIT_SECONDS = 1.0
-REPLY_SECONDS = 600
 _REFUSED = (400, 422)  # not 413: a proxy's limit on size is no fault of the page
-_TRANSIENT = (408, 429)
+_ATTEMPTS = 12  # after which one request may end the run, although others get through
+_ERRORS_TO_SUSPECT, _ERRORS_TO_BLAME = 3, 8
+_NO_ROOM = re.compile(r"maximum context length|maximum model length|max_model_len|is too large")
 
 
-def connect(expert: Expert) -> httpx.Client:
-    headers = {}
-    if expert.api_key_env:
-        if not (key := os.environ.get(expert.api_key_env, "").strip()):
-            raise UserError(f"${expert.api_key_env} is not set; put the key of {expert.url} in it")
-        headers["Authorization"] = f"Bearer {key}"
-    return httpx.Client(
-        base_url=str(expert.url),
-        headers=headers,
-        trust_env=not _is_this_machine(expert),  # or a proxy would be sent the pages and the key
-        timeout=httpx.Timeout(REPLY_SECONDS, connect=10),
-        limits=httpx.Limits(max_connections=expert.concurrency),
-    )
+def is_passing(failure: Failure) -> bool:
+    return failure.status in (0, 408, 429) or failure.status >= 500
 
 
-def _is_this_machine(expert: Expert) -> bool:
-    host = (expert.urls and expert.urls[0].host) or ""
-    return host in ("localhost", "[::1]", "0.0.0.0") or host.startswith("127.")
+@dataclass
+class _Request:
+    path: str
+    write: Callable[[bytes], Mapping[str, Any]]  # the body around an image
+    streams: bool
+    failures: int = 0
+    errors: int = 0  # HTTP 500s in a row that the image may have caused
 
 
-def check_server(expert: Expert) -> None:
-    with connect(expert) as client:
+class Client:
+    """A `Server` over all of one expert's replicas."""
+
+    def __init__(self, expert: Expert, connection: Connection) -> None:
+        self._expert, self.connection = expert, connection
+        self.replicas = Replicas(addresses(expert), expert.concurrency)
+        self.watches = {
+            url: Watch(expert.stall_seconds, partial(connection.tokens_while_queued, url))
+            for url in addresses(expert)
+        }
+        self.retries = 0
+        self.streamed = False  # whether any reply came as a stream
+
+    async def ask(self, question: Question) -> Reply:
+        def write(image: bytes) -> dict[str, Any]:
+            return request_body(self._expert, replace(question, image=image))
+
+        return await self._retry(_Request("chat/completions", write, True), question.image)
+
+    async def post(self, path: str, image: bytes, field: str, body: Mapping[str, Any]) -> Reply:
+        def write(image: bytes) -> dict[str, Any]:
+            return {**body, field: base64.b64encode(image).decode()}
+
+        return await self._retry(_Request(path.lstrip("/"), write, False), image)
+
+    async def _retry(self, request: _Request, image: bytes) -> Reply:
+        body, since = to_json(request.write(image)), 0.0  # ready before it holds a slot
+        while True:
+            async with self.replicas.slot() as replica:
+                try:
+                    reply = await self._attempt(replica, request, image, body)
+                except Failure as failure:
+                    if not is_passing(failure):
+                        raise self.connection.mistake(replica.url, failure) from None
+                    self.replicas.failed(replica)
+                    cause, asked_to_wait = self.connection.quote(failure), failure.retry_after
+                else:
+                    self.replicas.answered(replica)
+                    return reply
+            request.failures += 1
+            since, patience = since or time.monotonic(), self._expert.outage_seconds
+            hopeless = request.failures >= _ATTEMPTS and time.monotonic() - since > patience
+            if hopeless or self.replicas.failing_seconds > patience:
+                raise Outage(
+                    f"{replica.url} has failed for {patience:g} s ({cause}); "
+                    "run again once it is back"
+                )
+            self.retries += 1
+            wait = back_off(request.failures) * random.uniform(0.5, 1)
+            await asyncio.sleep(max(wait, min(asked_to_wait, patience)))
+
+    async def _attempt(
+        self, replica: Replica, request: _Request, image: bytes, body: bytes
+    ) -> Reply:
+        """A failure is the page's only if the same request works there with another image."""
         try:
-            response = client.get("models", timeout=10)
-        except httpx.TransportError as error:
-            raise UserError(f"cannot reach {expert.url} ({error}); start the server") from None
-    if not response.is_success:
-        raise _misconfigured(expert, response)
-    try:
-        served = [model["id"] for model in response.json()["data"]]
-    except (ValueError, KeyError, TypeError):
-        raise UserError(f"{expert.url} is not an OpenAI-compatible API; check the url") from None
-    if expert.model not in served:
-        raise UserError(f"{expert.url} serves {', '.join(served)}, not {expert.model}; check model")
+            return await self._send(replica, request, body)
+        except Failure as failure:
+            if failure.status == 400 and _NO_ROOM.search(failure.detail) and _lift_limit(request):
+                return await self._attempt(replica, request, image, to_json(request.write(image)))
+            errors, request.errors = (request.errors + 1) * (failure.status == 500), 0
+            refused = failure.status in _REFUSED
+            if refused or errors >= _ERRORS_TO_SUSPECT:
+                await self._send(replica, request, to_json(request.write(_blank())), whole=False)
+                self.replicas.answered(replica)
+            if refused or errors >= _ERRORS_TO_BLAME:
+                return Reply(self.connection.quote(failure), "refused")
+            request.errors = errors
+            raise
+
+    async def _send(
+        self, replica: Replica, request: _Request, body: bytes, *, whole: bool = True
+    ) -> Reply:
+        async with self.watches[replica.url].flight() as flight:
+
+            def hear(chunk: bytes) -> bool:
+                if not request.streams or TOKEN.search(chunk):
+                    flight.hear()
+                    self.replicas.alive(replica)
+                return whole or not flight.started  # models may loop on a blank image
+
+            received = await self.connection.send(f"{replica.url}/{request.path}", body, hear)
+            if flight.started and not whole:
+                return Reply("", "stop")
+            flight.hear()
+        if not request.streams:
+            return Reply(received.decode(errors="replace"), "stop")
+        self.streamed |= not received.lstrip().startswith(b"{")
+        return parse_completion(received)
 
 
-def ask_all(
-    client: httpx.Client, expert: Expert, images: Sequence[bytes], prompt: str
-) -> list[tuple[str, str]]:
-    """Each image's reply, with the reason that it stopped. An outage raises: it is not a vote."""
-
-    def ask(image: bytes) -> tuple[str, str]:
-        response = _post(client, expert, image, prompt)
-        if response.status_code in _REFUSED:
-            # It is this page's fault only if the same request works with another image.
-            blank = encode_png(np.full((256, 256, 3), 255, np.uint8))
-            if _post(client, expert, blank, prompt).is_success:
-                return response.text, "refused"
-        if not response.is_success:
-            raise _misconfigured(expert, response)
-        choice = response.json()["choices"][0]
-        return choice["message"]["content"] or "", choice["finish_reason"]
-
-    with ThreadPoolExecutor(expert.concurrency) as pool:
-        return list(pool.map(ask, images))
+def _lift_limit(request: _Request) -> bool:
+    """Older vLLM refuses a limit above what the image leaves of the context. Newer lowers it."""
+    write, limits = request.write, {"max_tokens", "max_completion_tokens"}
+    request.write = lambda image: {k: v for k, v in write(image).items() if k not in limits}
+    return any(write(b"").get(name) for name in limits)
 
 
-def _post(client: httpx.Client, expert: Expert, image: bytes, prompt: str) -> httpx.Response:
-    url = "data:image/png;base64," + base64.b64encode(image).decode()
-    content = [{"type": "image_url", "image_url": {"url": url}}, {"type": "text", "text": prompt}]
-    body: dict[str, Any] = {
-        "model": expert.model,
-        "messages": [{"role": "user", "content": content}],
-        "temperature": 0,
-        "max_tokens": expert.max_tokens,
-        "skip_special_tokens": False,  # DocTags are special tokens
-    }
-    for attempt in range(ATTEMPTS):
-        if attempt:
-            time.sleep(FIRST_WAIT_SECONDS * 2 ** (attempt - 1))
+@cache
+def _blank() -> bytes:
+    return encode_png(np.full((256, 256, 3), 255, np.uint8))
+
+
+@asynccontextmanager
+async def open_client(expert: Expert) -> AsyncIterator[Client]:
+    async with connect(expert) as connection:
+        client = Client(expert, connection)
+        watchers = [asyncio.create_task(watch.run()) for watch in client.watches.values()]
         try:
-            response = client.post("chat/completions", json=body)
-        except httpx.TransportError as error:
-            fault = repr(error)
-            continue
-        if not (fault := _server_fault(response)):
-            return response
-    raise Outage(f"{expert.url} failed {ATTEMPTS} times ({fault}); run again once it is back")
-
-
-def _server_fault(response: httpx.Response) -> str:
-    if response.is_server_error or response.status_code in _TRANSIENT:
-        return f"HTTP {response.status_code}"
-    if not response.is_success:
-        return ""
-    try:
-        reason = response.json()["choices"][0]["finish_reason"]
-    except (ValueError, LookupError, TypeError):
-        return "the reply is not a chat completion"
-    return f"generation ended with {reason}" if reason in ("abort", "error", None) else ""
-
-
-def _misconfigured(expert: Expert, response: httpx.Response) -> UserError:
-    answered = f"{expert.url} answered HTTP {response.status_code}"
-    if response.status_code in (401, 403):  # the body may quote the key
-        return UserError(f"{answered}; name a variable that holds its key in api_key_env")
-    message = " ".join(response.text.split())[:300]
-    return UserError(f"{answered}: {message}; check url (it ends in /v1), model and max_tokens")
+            yield client
+        finally:
+            for watcher in watchers:
+                watcher.cancel()
+            await asyncio.wait(watchers)

@@ -1,25 +1,29 @@
-"""Opens each expert as one function from page images to raw replies."""
+"""What shapes an expert's replies, and the experts that run on this machine."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
 
 from pagemill.engine.consensus.ballots import loops
-from pagemill.engine.experts import Expert
+from pagemill.engine.experts import WITNESS, Expert
 from pagemill.engine.formats.doctags import LOCATION
 from pagemill.engine.images import decode, encode_png, shrink
-from pagemill.models.client import ask_all, connect
+from pagemill.models import adapters
+from pagemill.models.adapters.prompts import DOCLING_PROMPT
 from pagemill.models.ocr import load_rapidocr, read_tesseract, tesseract_version
 from pagemill.models.weights import fetch_weights
 
-DOCLING_PROMPT = "Convert this page to docling."
-
-Read = Callable[[Sequence[bytes]], list[tuple[str, str]]]
+Read = Callable[[Sequence[bytes]], Sequence[tuple[str, str]]]
 """Each image's reply, with the reason that the model stopped."""
 
 
 def runs_in_process(expert: Expert) -> bool:
-    return expert.model is not None and expert.url is None
+    return expert.model is not None and not expert.urls
+
+
+def batch_size(expert: Expert) -> int:
+    """Pages in one shard, for an expert that has no server."""
+    return 4 if runs_in_process(expert) else 64
 
 
 def request_settings(expert: Expert) -> dict[str, object]:
@@ -28,16 +32,13 @@ def request_settings(expert: Expert) -> dict[str, object]:
         return {"model": tesseract_version(), "language": expert.language}
     if expert.adapter == "rapidocr":
         return {"model": f"rapidocr {version('rapidocr')}"}
+    if expert.adapter == WITNESS:
+        return {"model": WITNESS}
     assert expert.model
     in_process = runs_in_process(expert)
     revision = fetch_weights(expert.model, expert.revision).revision if in_process else None
-    return {
-        "model": revision or expert.model,
-        "revision": revision or expert.revision,
-        "prompt": DOCLING_PROMPT,
-        "longest_side": expert.longest_side,
-        "max_tokens": expert.max_tokens,
-    }
+    named = {"model": revision or expert.model, "revision": revision or expert.revision}
+    return named | adapters.request_settings(expert)
 
 
 @contextmanager
@@ -47,9 +48,6 @@ def open_expert(expert: Expert, note: Callable[[str], None]) -> Iterator[Read]:
     elif expert.adapter == "rapidocr":
         read = load_rapidocr()
         yield lambda images: [(read(each), "stop") for each in images]
-    elif expert.url:
-        with connect(expert) as client:
-            yield lambda images: ask_all(client, expert, _fit(images, expert), DOCLING_PROMPT)
     else:
         yield _load_in_process(expert, note)
 

@@ -1,31 +1,68 @@
-"""One expert's raw replies to the pages."""
+"""The experts' raw replies to the pages."""
 
-from pagemill.engine.document import Reading, Ref
-from pagemill.engine.experts import Expert
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+from pagemill.engine.document import Page, Reading, Ref
+from pagemill.engine.experts import WITNESS, Expert
 from pagemill.engine.identity import digest
 from pagemill.engine.ledger import Fate
 from pagemill.engine.recipe import Recipe
-from pagemill.engine.shards import Outcome, finished, load_images
+from pagemill.engine.shards import Outcome, commit, finished, load_images, scan, stage_folder
 from pagemill.engine.store import Store
-from pagemill.models.experts import Read, open_expert, request_settings, runs_in_process
+from pagemill.models.experts import Read, batch_size, open_expert, request_settings, runs_in_process
+from pagemill.models.questions import Reply
+from pagemill.models.served import Feed, read_served
+from pagemill.models.witness import read_text_layer
 from pagemill.tasks.cluster import RAY
 from pagemill.tasks.ingest import InputPage
-from pagemill.tasks.jobs import Workers
+from pagemill.tasks.jobs import IN_PLACE, Workers
+from pagemill.tasks.progress import Progress, show_progress
 from pagemill.tasks.stage import Stage, StageResult, run_stage
 from pagemill.tasks.task import stage_task
 from pagemill.tasks.worker import note
 
-BATCH_IN_PROCESS = 4
+SHARD_PAGES = 256
+SHARD_SECONDS = 30  # so that a killed run loses little, however slow the server is
+_LOAD_PAGES = 16
+_VERSION = 2
+
+
+@dataclass(frozen=True)
+class _Reader:
+    """An expert, with the names that its readings have in the store."""
+
+    expert: Expert
+    settings: dict[str, object]
+
+    @property
+    def name(self) -> str:
+        return f"annotate-{self.expert.adapter}"
+
+    @property
+    def folder(self) -> str:
+        return stage_folder(self.name, _VERSION, self.settings)
+
+    def outcome(self, page: str, reply: tuple[str, str]) -> Outcome:
+        model, request = self.expert.model or str(self.settings["model"]), digest(self.settings)
+        return Outcome([Reading(digest(page, request), page, model, request, *reply)])
 
 
 @stage_task
 def annotate(store: Store, experts: dict[str, Expert], pages: list[Ref]) -> list[StageResult]:
+    """A result for each expert. Its `computed` counts the expert calls that were made."""
     # A page's id is the digest of its pixels, so no other change upstream costs an expert call.
     items = {ref.id: ref for ref in pages}
-    return [
-        run_stage(RAY, store, _stage(store, expert), items, f"annotate: {name}")
-        for name, expert in experts.items()
-    ]
+    readers = {name: _Reader(each, request_settings(each)) for name, each in experts.items()}
+    results = _served(store, {name: r for name, r in readers.items() if r.expert.url}, items)
+    for name, reader in readers.items():
+        if name not in results:
+            read = _witness if reader.expert.adapter == WITNESS else _on_ray
+            results[name] = read(store, reader, items, f"annotate: {name}")
+    return [results[name] for name in experts]
 
 
 @stage_task
@@ -36,7 +73,11 @@ def afford(
     if (calls := recipe.ingest.max_expert_calls) is None:
         return pages, []
     ids = {page.ref.id for page in pages}
-    read = [finished(store, _stage(store, each).folder, ids) for each in recipe.experts.values()]
+    read = [
+        finished(store, _Reader(each, request_settings(each)).folder, ids)
+        for each in recipe.experts.values()
+        if each.adapter != WITNESS
+    ]
     paid, fates = [], []
     for page in pages:
         if (cost := sum(page.ref.id not in done for done in read)) <= calls:
@@ -47,28 +88,82 @@ def afford(
     return paid, fates
 
 
-def _stage(store: Store, expert: Expert) -> Stage[Ref]:
-    settings = request_settings(expert)
-    model, request = expert.model or str(settings["model"]), digest(settings)
+def _served(
+    store: Store, readers: dict[str, _Reader], items: dict[str, Ref]
+) -> dict[str, StageResult]:
+    """From this process: the servers do the work, and a worker would idle between its shards."""
+    if not readers or not items:
+        return {name: StageResult({}, 0) for name in readers}
+    label = f"annotate: {', '.join(readers)}"
+    with show_progress(label, len(items) * len(readers)) as progress:
+        todo: dict[str, list[Ref]] = {}
+        for name, reader in readers.items():
+            done = finished(store, reader.folder, items)
+            todo[name] = [ref for id, ref in items.items() if id not in done]
+            progress.done += len(done)
+        reused = progress.done
+        with ExitStack() as stack:
+            feeds = [
+                stack.enter_context(_feed(store, readers[name], refs, progress))
+                for name, refs in todo.items()
+                if refs
+            ]
+            read_served(feeds, partial(setattr, progress, "note"))
+        progress.note = f"{reused} reused" if reused else ""
+    results = {}
+    for name, reader in readers.items():
+        done = finished(store, reader.folder, items)
+        results[name] = StageResult({id: done[id] for id in items}, len(todo[name]))
+    return results
 
+
+@contextmanager
+def _feed(
+    store: Store, reader: _Reader, refs: list[Ref], progress: Progress
+) -> Iterator[Feed[str]]:
+    """Shards are cut from replies as they come, so a slow page holds up no other."""
+    shard: dict[str, Outcome] = {}
+    due = time.monotonic() + SHARD_SECONDS
+
+    def load(batch: list[Ref]) -> list[tuple[str, bytes]]:
+        return list(zip((ref.id for ref in batch), load_images(store, batch), strict=True))
+
+    def keep(page: str, reply: Reply) -> None:
+        nonlocal due
+        shard[page] = reader.outcome(page, reply)
+        progress.done += 1
+        if len(shard) >= SHARD_PAGES or time.monotonic() > due:
+            commit(store, reader.folder, Reading, shard)
+            shard.clear()
+            due = time.monotonic() + SHARD_SECONDS
+
+    batches = (refs[start : start + _LOAD_PAGES] for start in range(0, len(refs), _LOAD_PAGES))
+    try:
+        yield Feed(reader.expert, (partial(load, batch) for batch in batches), keep)
+    finally:
+        if shard:  # whole replies stay good, whatever stopped the others
+            commit(store, reader.folder, Reading, shard)
+
+
+def _on_ray(store: Store, reader: _Reader, items: dict[str, Ref], label: str) -> StageResult:
     def work(read: Read, refs: list[Ref]) -> list[Outcome]:
         replies = read(load_images(store, refs))
-        return [
-            Outcome([Reading(digest(ref.id, request), ref.id, model, request, reply, stop)])
-            for ref, (reply, stop) in zip(refs, replies, strict=True)
-        ]
+        return [reader.outcome(ref.id, reply) for ref, reply in zip(refs, replies, strict=True)]
 
-    in_process = runs_in_process(expert)
-    return Stage(
-        name=f"annotate-{expert.adapter}",
-        version=1,
-        settings=settings,
-        record=Reading,
-        workers=Workers(
-            work,
-            setup=lambda: open_expert(expert, note),
-            model=in_process,
-            most=1 if expert.url else None,  # so that `concurrency` bounds the whole run
-        ),
-        shard_size=BATCH_IN_PROCESS if in_process else 4 * expert.concurrency,
-    )
+    expert = reader.expert
+    workers = Workers(work, lambda: open_expert(expert, note), model=runs_in_process(expert))
+    stage = Stage(reader.name, _VERSION, reader.settings, Reading, workers, batch_size(expert))
+    return run_stage(RAY, store, stage, items, label)
+
+
+def _witness(store: Store, reader: _Reader, items: dict[str, Ref], label: str) -> StageResult:
+    def work(_: None, pages: list[tuple[str, Reply]]) -> list[Outcome]:
+        return [reader.outcome(*page) for page in pages]
+
+    rows = scan(store, Page, list(items.values()), "text", "flags").to_pylist()
+    pages = [(row["id"], read_text_layer(row["text"], row["flags"])) for row in rows]
+    # Keyed by the text too: the same pixels may come with another layer, or with none.
+    keyed = {digest(page): page for page in pages}
+    stage = Stage(reader.name, _VERSION, reader.settings, Reading, Workers(work), 4096)
+    done = run_stage(IN_PLACE, store, stage, keyed, label).done
+    return StageResult(dict(zip(items, done.values(), strict=True)), computed=0)

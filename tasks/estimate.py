@@ -13,7 +13,7 @@ from pathlib import Path
 from random import Random
 from statistics import fmean
 
-from pagemill.engine.experts import TEXT_ONLY
+from pagemill.engine.experts import TEXT_ONLY, WITNESS
 from pagemill.engine.ingest.labels import find_labels
 from pagemill.engine.ingest.listing import Listed
 from pagemill.engine.ingest.pages import Document, Leaf
@@ -92,7 +92,7 @@ def estimate(recipe: Recipe, workers: int) -> Estimated:
     allowed = usable * total(lambda each: min(most, each.file.pages) * (not is_given(each)))
     selected = min(allowed, recipe.ingest.max_pages)
     if (calls := recipe.ingest.max_expert_calls) is not None:
-        selected = min(selected, calls // len(recipe.experts))
+        selected = min(selected, calls // _calls_per_page(recipe))
     candidates = min(allowed, recipe.ingest.max_pages * recipe.ingest.candidates_per_page)
     page_bytes = stored / max(1, len(drawings))
     return Estimated(
@@ -137,9 +137,13 @@ def _copies(files: Sequence[Listed], random: Random) -> Callable[[Path], float]:
     return copies
 
 
+def _calls_per_page(recipe: Recipe) -> int:
+    return sum(expert.adapter != WITNESS for expert in recipe.experts.values())
+
+
 def _cost(recipe: Recipe, annotated: float, stored: float, page_bytes: float) -> Cost:
     pages, assumed = round(annotated), recipe.estimate
     on_gpu = sum(expert.adapter not in TEXT_ONLY for expert in recipe.experts.values())
     hours = pages * on_gpu / assumed.pages_per_gpu_second / 3600
-    calls = pages * len(recipe.experts)
+    calls = pages * _calls_per_page(recipe)
     return Cost(pages, calls, hours, hours * assumed.gpu_hour_price, round(stored * page_bytes))

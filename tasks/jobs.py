@@ -40,6 +40,18 @@ class Runner:
     run_jobs: Callable[[Workers[Any], deque[Any], Progress], Iterator[tuple[Any, Any]]]
 
 
+def _run_in_place(
+    workers: Workers[Job], jobs: deque[Job], progress: Progress
+) -> Iterator[tuple[Job, Any]]:
+    with workers.setup() as tool:
+        while jobs:
+            job = jobs.popleft()
+            yield job, workers.work(tool, job)
+
+
+IN_PLACE = Runner(lambda workers: 1, _run_in_place)  # for work that costs less than a process
+
+
 def exit_with_parent() -> None:
     """Or a worker outlives a killed run, and may still commit."""
 

@@ -2,6 +2,8 @@
 
 import base64
 import json
+import socket
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -57,41 +59,79 @@ def tiny_student(tmp_path_factory):
 
 
 class FakeVllm(ThreadingHTTPServer):
-    """Speaks vLLM's API. `answer` maps a request's image to a reply, or to an HTTP status."""
+    """Speaks vLLM's API.
+
+    `answer` maps a request's image to an HTTP status, or to a reply and its stop reason. It may
+    block. A reply may be an iterable of pieces, which are streamed as they come.
+    """
+
+    request_queue_size = 256
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.model, self.key, self.requests = "served-model", None, []
         self.answer = lambda image: ("", "stop")
+        self.complaint, self.headers, self.streams = "refused by the fake", {}, True
+        self.metrics = lambda: ""
+        self.released = threading.Event()  # for an answer that stalls until the test ends
+
+    def start(self):
+        if self.socket.fileno() < 0:  # a restart, on the same port
+            self.socket = socket.create_server(self.server_address, backlog=256)
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def stop(self):
+        self.shutdown()
+        self.socket.close()
+
+    def handle_error(self, *_):
+        if not isinstance(sys.exception(), ConnectionError):  # clients may hang up
+            super().handle_error(*_)
 
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        if self.path == "/v1/models":
-            self.send(200, {"data": [{"id": self.server.model}]})
-        else:
-            self.send(404, {"detail": "Not Found"})
+        models = {"data": [{"id": self.server.model}]}
+        found = {"/v1/models": models, "/health": {}, "/metrics": self.server.metrics()}
+        self.send(200 if self.path in found else 404, found.get(self.path, "Not Found"))
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(body)
-        url = body["messages"][0]["content"][0]["image_url"]["url"]
-        answer = self.server.answer(base64.b64decode(url.partition(",")[2]))
+        if "file" in body:  # a pipeline service
+            answer = self.server.answer(base64.b64decode(body["file"]))
+            return self.send(answer, "") if isinstance(answer, int) else self.send(200, answer[0])
+        if body["model"] != self.server.model:
+            return self.send(404, {"error": {"message": f"{body['model']} does not exist"}})
+        (image,) = (part for part in body["messages"][-1]["content"] if "image_url" in part)
+        answer = self.server.answer(base64.b64decode(image["image_url"]["url"].partition(",")[2]))
         if isinstance(answer, int):
-            self.send(answer, {"error": {"message": "refused by the fake", "code": answer}})
-        else:
-            choice = {"message": {"content": answer[0]}, "finish_reason": answer[1]}
-            self.send(200, {"choices": [choice]})
+            return self.send(answer, {"error": {"message": self.server.complaint, "code": answer}})
+        text, stop = answer
+        if not self.server.streams:
+            whole = {"message": {"content": text}, "finish_reason": stop}
+            return self.send(200, {"choices": [whole]})
+        if self.send(200, ""):
+            self.event({"delta": {"role": "assistant", "content": ""}})
+            for piece in [text] if isinstance(text, str) else text:
+                self.event({"delta": {"content": piece}})
+            self.event({"delta": {}, "finish_reason": stop})
+            self.wfile.write(b"data: [DONE]\n\n")
+        return None
+
+    def event(self, choice):
+        self.wfile.write(f"data: {json.dumps({'choices': [choice]})}\n\n".encode())
 
     def send(self, status, body):
         if self.server.key and self.headers["Authorization"] != f"Bearer {self.server.key}":
             status, body = 401, {"error": "Unauthorized"}
-        data = json.dumps(body).encode()
         self.send_response(status)
-        self.send_header("Content-Length", str(len(data)))
+        for name, value in self.server.headers.items():
+            self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(data)
+        self.wfile.write((body if isinstance(body, str) else json.dumps(body)).encode())
+        return status == 200
 
     def log_message(self, *_):
         pass
@@ -99,10 +139,18 @@ class _Handler(BaseHTTPRequestHandler):
 
 def _serve():
     with FakeVllm() as server:
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        server.start()
         yield server
-        server.shutdown()
+        server.released.set()
+        server.stop()
 
 
+@pytest.fixture
+def quick_retries(monkeypatch):
+    monkeypatch.setattr("pagemill.models.replicas.FIRST_WAIT_SECONDS", 0.005)
+    monkeypatch.setattr("pagemill.models.replicas.LONGEST_WAIT_SECONDS", 0.05)
+
+
+other_vllm = pytest.fixture(_serve, name="other_vllm")
 vllm = pytest.fixture(_serve, name="vllm")
 module_vllm = pytest.fixture(_serve, name="module_vllm", scope="module")

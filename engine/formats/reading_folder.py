@@ -20,6 +20,7 @@ class ReadingRow(Json):
     height: int
     reply: str
     stop: str
+    request: str = ""  # digest of all that shaped the reply, the image aside
 
 
 def read_readings(path: Path) -> Iterator[ReadingRow]:

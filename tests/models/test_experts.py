@@ -2,7 +2,6 @@
 
 from pagemill.engine.consensus.ballots import cast_ballot
 from pagemill.engine.consensus.vote import vote
-from pagemill.engine.document import Page, Reading
 from pagemill.engine.formats.markdown import write_markdown
 from pagemill.engine.images import decode, encode_png
 from pagemill.engine.ingest.decode import open_document
@@ -17,14 +16,13 @@ def test_the_local_experts_confirm_prose_but_not_the_table(tmp_path):
     with open_document(tmp_path / "report.pdf", "PDF") as draw:
         image = encode_png(draw(1, 150).pixels)
     height, width = decode(image).shape[:2]
-    page = Page("p", "f", "train", "report.pdf", 1, "digital", width, height, "x")
     recipe, ballots = load_recipe("local", RECIPES), []
     for name, expert in recipe.experts.items():
+        if expert.adapter == "text-layer":
+            continue
         with open_expert(expert, lambda text: None) as read:
             ((reply, stop),) = read([image])
-        ballots.append(
-            cast_ballot(name, expert.adapter, Reading("", "", "", "", reply, stop), page)
-        )
+        ballots.append(cast_ballot(name, expert.adapter, reply, stop, (width, height)))
 
     verdict = vote("p", ballots, recipe.vote)
     judged = list(zip(verdict.blocks, verdict.accepted, strict=True))

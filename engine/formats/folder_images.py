@@ -1,0 +1,128 @@
+"""The pages of a page folder, or of a plain folder of images, for a command that reads them."""
+
+import io
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+
+from PIL import Image
+from pydantic import TypeAdapter
+
+from pagemill.engine.errors import Rejected, UserError
+from pagemill.engine.formats.page_folder import METADATA, Row
+from pagemill.engine.identity import image_digest
+from pagemill.engine.images import encode_png
+from pagemill.engine.ingest.decode import open_document
+from pagemill.engine.ingest.drawn import LONGEST_SIDE
+from pagemill.engine.ingest.listing import is_regular, list_files
+from pagemill.engine.ingest.raster import count_pages, image_format
+from pagemill.engine.textfiles import parse_json, read_text
+
+_SUFFIXES = "avif bmp gif heic heif jp2 jpeg jpg pbm pdf pgm png ppm tif tiff webp"
+_LONGEST_ID = 240  # bytes, so that `<id>.md` is a file name everywhere
+_INGEST = "run pagemill ingest on it first"
+
+
+class _LayeredRow(Row):
+    text_layer: str | None = None
+    flags: list[str] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class FolderPage:
+    id: str
+    path: Path
+    text: str = ""  # a PDF's text layer
+    flags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Seen:
+    """A page as it was opened."""
+
+    page: FolderPage
+    pixels: str  # digest of its file
+    width: int
+    height: int
+
+
+def list_pages(folder: Path) -> list[FolderPage]:
+    if not folder.is_dir():
+        raise UserError(f"{folder} is not a folder; name a page folder or a folder of images")
+    if (folder / METADATA).exists():
+        pages = _listed(folder / METADATA)
+    else:
+        paths = (each.path for each in list_files([folder]))
+        suffixes = _SUFFIXES.split()
+        pages = [FolderPage(p.stem, p) for p in paths if p.suffix[1:].lower() in suffixes]
+    if all(page.path.suffix.lower() == ".pdf" for page in pages):
+        raise UserError(f"no page images in {folder}; make them with pagemill ingest")
+    uses = Counter(page.id.casefold() for page in pages)
+    for page in pages:
+        if uses[page.id.casefold()] > 1:
+            raise UserError(f"two pages in {folder} are named {page.id!r}; rename one")
+        if not _names_a_file(page.id):
+            raise UserError(f"{page.id!r} in {folder} cannot name a file; rename that page")
+    return pages
+
+
+def _listed(metadata: Path) -> list[FolderPage]:
+    pages, adapter = [], TypeAdapter(_LayeredRow)
+    for number, line in enumerate(read_text(metadata).split("\n"), 1):
+        if line.strip():
+            row = parse_json(adapter, line, f"line {number} of {metadata} is not a page")
+            name = PurePath(row.file_name)
+            if not name.parts or name.is_absolute() or ".." in name.parts or "\0" in row.file_name:
+                raise UserError(f"line {number} of {metadata} names no file in it; mend file_name")
+            path, flags = metadata.parent / name, tuple(row.flags or ())
+            pages.append(FolderPage(row.name, path, row.text_layer or "", flags))
+    return pages
+
+
+def _names_a_file(id: str) -> bool:
+    plain = id[:1] not in ("", ".") and not {"/", "\\", "\0"} & set(id)
+    spelt = id.encode(errors="replace")  # a file's name need not be UTF-8
+    return plain and spelt.decode() == id and len(spelt) <= _LONGEST_ID
+
+
+def file_digest(page: FolderPage) -> str | None:
+    try:
+        return image_digest(_read(page.path))
+    except Rejected:
+        return None
+
+
+def open_page(page: FolderPage) -> tuple[Seen, bytes]:
+    """With its image as a PNG, upright and as `pagemill ingest` would draw it."""
+    data = _read(page.path)
+    if (format := image_format(data[:64])) is None:
+        raise Rejected("unsupported", f"not an image; if it is a PDF, {_INGEST}")
+    if format == "PNG" and (size := _plain_size(data)):
+        return Seen(page, image_digest(data), *size), data
+    with open_document(page.path, format) as draw:
+        pixels = draw(1, 0).pixels
+        if count_pages(page.path, format) > 1:
+            raise Rejected("page_count", f"the file has several pages; {_INGEST}")
+    return Seen(page, image_digest(data), pixels.shape[1], pixels.shape[0]), encode_png(pixels)
+
+
+def _read(path: Path) -> bytes:
+    try:
+        if not is_regular(path):
+            raise Rejected("unreadable", "not a regular file")
+        return path.read_bytes()
+    except OSError as error:
+        raise Rejected("unreadable", error.strerror or str(error)) from None
+
+
+def _plain_size(png: bytes) -> tuple[int, int] | None:
+    """The size of a sound PNG that drawing would not change, as those of a page folder are."""
+    try:
+        with Image.open(io.BytesIO(png), formats=["PNG"]) as image:
+            if image.mode not in ("L", "RGB") or max(image.size) > LONGEST_SIDE:
+                return None
+            image.load()
+            special = image.getexif() or {"icc_profile", "transparency"} & set(image.info)
+            return None if special else image.size
+    except Exception:  # noqa: BLE001 (drawing it gives the reason)
+        return None

@@ -1,0 +1,143 @@
+"""One expert over a folder of pages, with neither Prefect nor Ray."""
+
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from pagemill.engine.document import Reject
+from pagemill.engine.errors import Outage, Rejected
+from pagemill.engine.experts import WITNESS, Expert
+from pagemill.engine.formats.folder_images import (
+    FolderPage,
+    Seen,
+    file_digest,
+    list_pages,
+    open_page,
+)
+from pagemill.engine.formats.reading_folder import ReadingRow
+from pagemill.engine.formats.reading_journal import Journal, open_journal
+from pagemill.engine.identity import digest
+from pagemill.engine.ingest.listing import as_text
+from pagemill.models.checkup import require_expert
+from pagemill.models.experts import Read, batch_size, open_expert, request_settings, runs_in_process
+from pagemill.models.questions import Reply
+from pagemill.models.served import Feed, read_served
+from pagemill.models.witness import read_text_layer
+from pagemill.tasks.jobs import CRASH_ADVICE, Crash, Workers
+from pagemill.tasks.pool import local_pool
+from pagemill.tasks.progress import Progress, show_progress
+
+Keep = Callable[[Seen, Reply], None]
+
+
+@dataclass(frozen=True)
+class Annotated:
+    pages: int
+    reused: int
+    expert_calls: int
+    usable: int
+    faults: Counter[str]  # of the replies that cannot vote
+    rejects: Counter[str]  # of the files that gave no image
+
+
+def annotate_folder(folder: Path, expert: Expert, out: Path, workers: int) -> Annotated:
+    pages = list_pages(folder)
+    if not expert.url or not out.exists():  # a finished folder needs no server
+        require_expert(expert)
+    settings = request_settings(expert)
+    model, request = expert.model or str(settings["model"]), digest(settings)
+    with open_journal(out, request) as journal, show_progress("annotate", len(pages)) as progress:
+
+        def keep(seen: Seen, reply: Reply) -> None:
+            row = ReadingRow(
+                id=seen.page.id,
+                adapter=expert.adapter,
+                model=model,
+                pixels=seen.pixels,
+                width=seen.width,
+                height=seen.height,
+                reply=reply.text,
+                stop=reply.stop,
+                request=request,
+            )
+            journal.add(row)
+            progress.done += 1
+
+        todo = _unread(journal, pages, expert, progress)
+        read = _from_servers if expert.url else _in_workers
+        rejects = read(expert, todo, keep, progress, workers) if todo else []
+        faults = journal.finish(rejects)
+        progress.done, progress.note = len(pages), ""
+    calls = 0 if expert.adapter == WITNESS else len(todo) - len(rejects)
+    reasons = Counter(each.reason for each in rejects)
+    return Annotated(len(pages), len(pages) - len(todo), calls, faults.pop("", 0), faults, reasons)
+
+
+def _unread(
+    journal: Journal, pages: Sequence[FolderPage], expert: Expert, progress: Progress
+) -> list[FolderPage]:
+    """A page that changed is read again. One that cannot be opened keeps its paid reading."""
+    todo = []
+    for page in pages:
+        row = journal.rows.get(page.id)
+        same = row is not None and file_digest(page) in (row.pixels, None)
+        if row and same and expert.adapter == WITNESS:
+            same = read_text_layer(page.text, page.flags) == (row.reply, row.stop)
+        if row and same:
+            journal.show(row)
+            progress.done += 1
+        else:
+            todo.append(page)
+    journal.forget([page.id for page in todo if page.id in journal.rows])
+    return todo
+
+
+def _open(pages: Sequence[FolderPage], rejects: list[Reject]) -> list[tuple[Seen, bytes]]:
+    opened = []
+    for page in pages:
+        try:
+            opened.append(open_page(page))
+        except Rejected as why:
+            rejects.append(Reject(as_text(page.path), None, why.reason, why.detail))
+    return opened
+
+
+def _from_servers(
+    expert: Expert, pages: list[FolderPage], keep: Keep, progress: Progress, workers: int
+) -> list[Reject]:
+    require_expert(expert)
+    rejects: list[Reject] = []
+    feed = Feed(expert, (partial(_open, [page], rejects) for page in pages), keep)
+    read_served([feed], partial(setattr, progress, "note"), workers)
+    return rejects
+
+
+def _in_workers(
+    expert: Expert, pages: list[FolderPage], keep: Keep, progress: Progress, workers: int
+) -> list[Reject]:
+    def work(read: Read | None, batch: list[FolderPage]) -> object:
+        refused: list[Reject] = []
+        opened = _open(batch, refused)
+        replies: Sequence[tuple[str, str]]
+        if read is None:
+            replies = [read_text_layer(seen.page.text, seen.page.flags) for seen, _ in opened]
+        else:
+            replies = read([image for _, image in opened]) if opened else []
+        return list(zip((seen for seen, _ in opened), replies, strict=True)), refused
+
+    one_model = runs_in_process(expert)  # which uses every core by itself
+    pool: Workers[list[FolderPage]] = Workers(work)
+    if expert.adapter != WITNESS:
+        pool = Workers(work, lambda: open_expert(expert, lambda text: None))
+    size = batch_size(expert) if one_model else 1
+    batches = deque(pages[start : start + size] for start in range(0, len(pages), size))
+    rejects = []
+    for batch, result in local_pool(1 if one_model else workers).run_jobs(pool, batches, progress):
+        if isinstance(result, Crash):
+            raise Outage(f"annotate: {result.cause} at {batch[0].path}; {CRASH_ADVICE}")
+        for seen, reply in result[0]:
+            keep(seen, Reply(*reply))
+        rejects += result[1]
+    return rejects
