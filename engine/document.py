@@ -26,6 +26,7 @@ Split = Literal["train", "probe", "eval"]
 Capture = Literal["digital", "scan", "photo", "unknown"]
 Origin = Literal["exact", "consensus", "judged", "reviewed", "given"]
 Route = Literal["accept", "review", "withhold"]
+Ruling = Literal["labelled", "unusable", "unsettled"]
 
 Point = tuple[float, float]
 """x, y in image pixels, from the top left corner of the image."""
@@ -198,3 +199,57 @@ class Ref:
     shard: str
     key: str  # digest of every setting and input that made the record
     images: str | None = None  # the shard that has its image, if another
+
+
+@dataclass(frozen=True, slots=True)
+class Voter:
+    name: str
+    adapter: str
+    reading: Ref
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """A voted page, with all that a person needs to review it."""
+
+    id: str  # the page's
+    source: str
+    number: int
+    page: Ref
+    verdict: Ref
+    voters: tuple[Voter, ...]
+    route: Route  # the experts', whatever the judge said
+    judged: bool = False  # whether the judge resolved it; `verdict` is then the judge's
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """A page as it was put to people. Their answer is read against this, not against their file."""
+
+    id: str
+    page: str
+    source: str
+    number: int
+    width: int
+    height: int
+    route: Route
+    audit: bool
+    blocks: tuple[Block, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """What people said in answer to one question. An unsettled page has no label at all."""
+
+    id: str
+    page: str
+    question: str
+    ruling: Ruling
+    blocks: tuple[Block, ...]
+    note: str
+    route: Route
+    audit: bool
+    corrected: bool  # whether the target differs from the one that they were shown
+    by: tuple[str, ...]
+    at: float  # of the last annotation, in seconds since the epoch
+    revised: float  # of the last change to the task, which may be the removal of an annotation

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, JsonValue, SecretStr, model_validator
+from pydantic import Field, JsonValue, SecretStr, field_validator, model_validator
 
 from pagemill.engine.consensus.rules import Vote
 from pagemill.engine.document import Split
@@ -118,6 +118,7 @@ class Recipe(Settings):
     splits: Splits = Splits()
     experts: dict[str, Expert]  # in order of rank, which breaks ties in the vote
     vote: Vote = Vote()
+    judge: dict[str, Expert] = {}  # one at most; it reads the pages on which no two experts agree
     synth: Synth = Synth()
     degrade: Degrade = Degrade()
     student: Student
@@ -129,6 +130,11 @@ class Recipe(Settings):
     @property
     def all_sources(self) -> dict[str, Source]:
         return self.sources | ({UNNAMED: Source(paths=self.inputs)} if self.inputs else {})
+
+    @property
+    def readers(self) -> dict[str, Expert]:
+        """Every model that may be asked to read a page."""
+        return self.experts | self.judge
 
     @model_validator(mode="after")
     def _names_are_free(self) -> Self:
@@ -144,4 +150,25 @@ class Recipe(Settings):
             raise ValueError("experts: name at least three, each a different model")
         if all(expert.adapter in TEXT_ONLY for expert in self.experts.values()):
             raise ValueError("experts: text-only readers supply no label; add one that does")
+        return self
+
+    @field_validator("judge", mode="before")
+    @classmethod
+    def _judge_has_a_name(cls, given: object) -> object:
+        if isinstance(given, dict) and isinstance(given.get("adapter"), str):
+            raise ValueError("it needs a name, like an expert; write [judge.NAME]")
+        return given
+
+    @model_validator(mode="after")
+    def _judge_is_independent(self) -> Self:
+        if len(self.judge) > 1:
+            raise ValueError(f"judge: {len(self.judge)} are named; keep one")
+        for name, judge in self.judge.items():
+            if judge.adapter in TEXT_ONLY:
+                raise ValueError(f"judge.{name}: a text-only reader cannot judge; name a model")
+            if name in self.experts:
+                raise ValueError(f"judge.{name}: an expert has that name; choose another")
+            # Under any adapter, a voter would only agree with itself.
+            if judge.model in {expert.model for expert in self.experts.values()}:
+                raise ValueError(f"judge.{name}: {judge.model} is a voter; name another model")
         return self

@@ -8,11 +8,14 @@ import pyarrow.parquet as pq
 from pydantic import TypeAdapter
 
 from pagemill.engine.document import (
+    Case,
+    Decision,
     Entry,
     File,
     Likeness,
     Member,
     Page,
+    Question,
     Reading,
     Ref,
     Reject,
@@ -40,6 +43,8 @@ _BLOCK = pa.struct(
 )
 _PAIR = pa.struct({"first": _TEXT, "second": _TEXT, "distance": _REAL})
 _REJECT = pa.struct({"source": _TEXT, "page": _INT, "reason": _TEXT, "detail": _TEXT})
+_REF = pa.struct(dict.fromkeys(["id", "shard", "key", "images"], _TEXT))
+_VOTER = pa.struct({"name": _TEXT, "adapter": _TEXT, "reading": _REF})
 
 SCHEMAS: dict[type, pa.Schema] = {
     File: pa.schema({"id": _TEXT, "content": _TEXT, "format": _TEXT, "pages": _INT}),
@@ -113,7 +118,48 @@ SCHEMAS: dict[type, pa.Schema] = {
     ),
     Entry: pa.schema({"item": _TEXT, "records": pa.list_(_TEXT), "rejects": pa.list_(_REJECT)}),
     Reject: pa.schema(_REJECT),
-    Ref: pa.schema({"id": _TEXT, "shard": _TEXT, "key": _TEXT, "images": _TEXT}),
+    Ref: pa.schema(_REF),
+    Case: pa.schema(
+        {
+            "id": _TEXT,
+            "source": _TEXT,
+            "number": _INT,
+            "page": _REF,
+            "verdict": _REF,
+            "voters": pa.list_(_VOTER),
+            "route": _TEXT,
+            "judged": pa.bool_(),
+        }
+    ),
+    Question: pa.schema(
+        {
+            "id": _TEXT,
+            "page": _TEXT,
+            "source": _TEXT,
+            "number": _INT,
+            "width": _INT,
+            "height": _INT,
+            "route": _TEXT,
+            "audit": pa.bool_(),
+            "blocks": pa.list_(_BLOCK),
+        }
+    ),
+    Decision: pa.schema(
+        {
+            "id": _TEXT,
+            "page": _TEXT,
+            "question": _TEXT,
+            "ruling": _TEXT,
+            "blocks": pa.list_(_BLOCK),
+            "note": _TEXT,
+            "route": _TEXT,
+            "audit": pa.bool_(),
+            "corrected": pa.bool_(),
+            "by": pa.list_(_TEXT),
+            "at": _REAL,
+            "revised": _REAL,
+        }
+    ),
 }
 IMAGES = pa.schema({"id": _TEXT, "image": pa.large_binary()})
 

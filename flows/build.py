@@ -4,16 +4,20 @@ from collections import Counter
 
 from prefect import flow
 
+from pagemill.engine.budget.offers import offer_to_stage_two
+from pagemill.engine.document import Case
 from pagemill.engine.ledger import Fate, count_pages
 from pagemill.engine.recipe import UNNAMED, Recipe, Source
 from pagemill.engine.run import Made, Run, write_ledger
 from pagemill.engine.samples.labelled import Labelled
-from pagemill.engine.store import prepare_store
+from pagemill.engine.store import Store, prepare_store
 from pagemill.flows.stages import Until, reaches
 from pagemill.tasks.annotate import afford, annotate
 from pagemill.tasks.degrade import degrade
-from pagemill.tasks.ingest import ingest
+from pagemill.tasks.ingest import InputPage, ingest
+from pagemill.tasks.judge import judge
 from pagemill.tasks.release import release_stage_one
+from pagemill.tasks.review import apply_decisions, route_cases
 from pagemill.tasks.samples import make_samples
 from pagemill.tasks.stage import StageResult
 from pagemill.tasks.synth import make_examples, synthesise
@@ -27,7 +31,9 @@ def build(recipe: Recipe, until: Until = "release") -> Run:
     store = prepare_store(recipe.store, recipe.splits.model_dump())
     sources = recipe.all_sources or {UNNAMED: Source(paths=(make_examples(store),))}
     ingested = ingest(store, recipe, sources)
-    unread, fates = ingested.unlabelled, ingested.fates
+    # People outrank experts, so the pages that they decided cost no call.
+    decided = apply_decisions(store, ingested.unlabelled)
+    unread, fates = decided.rest, ingested.fates + decided.routed.fates
     run = Run(
         max_pages=recipe.ingest.max_pages, given=len(ingested.given), flagged=ingested.flagged
     )
@@ -37,29 +43,59 @@ def build(recipe: Recipe, until: Until = "release") -> Run:
         refs = [page.ref for page in unread]
         readings = annotate(store, recipe.experts, refs)
         run.expert_calls = sum(each.computed for each in readings)
-    run.caps = sorted({fate.reason for fate in fates if fate.outcome == "pending"})
+    resolved = decided.routed.resolved
     if reaches(until, "vote"):
-        voted = vote(store, recipe, unread, [each.refs for each in readings])
-        pages, fates = voted.pages, fates + voted.fates
+        cases = vote(store, recipe, unread, [each.refs for each in readings])
+        cases, unjudged = _escalate(store, recipe, run, cases, set(decided.unsettled))
+        routed = route_cases(store, cases, decided.unsettled, unjudged)
+        pages, resolved, fates = routed.pages, resolved + routed.resolved, fates + routed.fates
     else:
         pages = [Labelled(page.ref) for page in unread]
         fates += [Fate(page.source, page.number, "pending", "not voted") for page in unread]
-    pages += [Labelled(page.ref) for page in ingested.given]
+    run.caps = sorted({fate.reason for fate in fates if fate.outcome == "pending"} - {"not voted"})
+    pages += decided.routed.pages + [Labelled(page.ref) for page in ingested.given]
     fates += [Fate(page.source, page.number, "accept", "given") for page in ingested.given]
     # Before any release: none is published while an input is unaccounted for.
     run.pages = count_pages(ingested.listed, fates)
     write_ledger(store, run, fates)
-    run.examples += pages[:EXAMPLES]
+    run.examples += pages[:EXAMPLES] + resolved[:EXAMPLES]
 
     if reaches(until, "synth"):
         pages += _note_pages(run, "synthetic pages", synthesise(store, recipe))
     if reaches(until, "degrade"):
         pages += _note_pages(run, "degraded views", degrade(store, recipe, pages))
+        if resolved:
+            resolved += _note_pages(run, "views for Stage II", degrade(store, recipe, resolved))
     if reaches(until, "release"):
         samples = make_samples(store, recipe, pages)
         run.made["samples"] = _made(samples)
         run.releases.append(release_stage_one(store, recipe, samples.refs))
+        later = make_samples(store, recipe, resolved)
+        if resolved:
+            run.made["samples for Stage II"] = _made(later)
+        offer_to_stage_two(store, run.releases[0], samples.refs + later.refs)
     return run
+
+
+def _escalate(
+    store: Store, recipe: Recipe, run: Run, cases: list[Case], with_people: set[str]
+) -> tuple[list[Case], set[str]]:
+    """The cases once the judge has read the three-way disputes, and those not paid for."""
+    disputes = {c.id: c for c in cases if c.route == "withhold" and c.id not in with_people}
+    if not recipe.judge or not disputes:
+        return cases, set()
+    cap = recipe.ingest.max_expert_calls
+    left = recipe.ingest.model_copy(update={"max_expert_calls": cap and cap - run.expert_calls})
+    paid, _ = afford(
+        store,
+        recipe.model_copy(update={"experts": recipe.judge, "ingest": left}),
+        [InputPage(case.page, case.source, case.number) for case in disputes.values()],
+    )
+    (readings,) = annotate(store, recipe.judge, [page.ref for page in paid])
+    run.expert_calls += readings.computed
+    heard = judge(store, recipe, [disputes[page.ref.id] for page in paid], readings.refs)
+    judged = {case.id: case for case in heard}
+    return [judged.get(case.id, case) for case in cases], disputes.keys() - judged.keys()
 
 
 def _note_pages(run: Run, name: str, result: StageResult) -> list[Labelled]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from prefect import flow
 
+from pagemill.engine.budget.offers import stage_two_pool
 from pagemill.engine.diagnosis.findings import Diagnosis, Score
 from pagemill.engine.recipe import Recipe
 from pagemill.engine.store import open_store
@@ -23,11 +24,12 @@ class Refined:
 @flow(name="refine")
 def refine(recipe: Recipe, release: str, checkpoint: str) -> Refined:
     store = open_store(recipe.store)
-    diagnosis = diagnose(store, recipe, release, checkpoint)
-    second = release_stage_two(store, recipe, release, diagnosis)
+    pool = stage_two_pool(store, release)
+    diagnosis = diagnose(store, recipe, pool, checkpoint)
+    second = release_stage_two(store, recipe, release, pool, diagnosis)
     refined = train(recipe, second, checkpoint)
     scores = [
-        evaluate(store, recipe, release, checkpoint),
-        evaluate(store, recipe, second, refined),
+        evaluate(store, recipe, pool, checkpoint, stage=1),
+        evaluate(store, recipe, pool, refined, stage=2),
     ]
     return Refined(diagnosis, second, refined, scores)

@@ -9,7 +9,6 @@ from pagemill.engine.diagnosis.scoring import choose, error
 from pagemill.engine.document import Reading, Ref, Sample
 from pagemill.engine.identity import digest
 from pagemill.engine.recipe import Recipe
-from pagemill.engine.release import read_manifest
 from pagemill.engine.samples.pool import refs_of
 from pagemill.engine.shards import Outcome, column, load, load_images
 from pagemill.engine.store import Store
@@ -24,8 +23,8 @@ BATCH = 16
 
 
 @stage_task
-def diagnose(store: Store, recipe: Recipe, release: str, checkpoint: str) -> Diagnosis:
-    samples, clusters = clustered_pool(store, read_manifest(store, release).lineage.pool, recipe)
+def diagnose(store: Store, recipe: Recipe, pool: str, checkpoint: str) -> Diagnosis:
+    samples, clusters = clustered_pool(store, pool, recipe)
     limits = recipe.diagnosis
     chosen = pl.concat(
         choose(samples.filter(split=split), count, limits.max_tokens, recipe.seed)
@@ -36,12 +35,12 @@ def diagnose(store: Store, recipe: Recipe, release: str, checkpoint: str) -> Dia
 
 
 @stage_task
-def evaluate(store: Store, recipe: Recipe, release: str, checkpoint: str) -> Score:
-    manifest, limits = read_manifest(store, release), recipe.diagnosis
-    samples, _ = clustered_pool(store, manifest.lineage.pool, recipe)
+def evaluate(store: Store, recipe: Recipe, pool: str, checkpoint: str, stage: int) -> Score:
+    samples, _ = clustered_pool(store, pool, recipe)
+    limits = recipe.diagnosis
     held_out = samples.filter(split="eval")
     chosen = choose(held_out, limits.eval_samples, limits.max_tokens, recipe.seed)
-    scored = _score(store, recipe, checkpoint, chosen, f"evaluate stage {manifest.stage}")
+    scored = _score(store, recipe, checkpoint, chosen, f"evaluate stage {stage}")
     mean = scored.select(pl.col("error").mean()).item()
     return Score(checkpoint=checkpoint, samples=len(scored), error=mean)
 

@@ -44,9 +44,11 @@ def release_stage_one(store: Store, recipe: Recipe, samples: list[Ref]) -> str:
 
 
 @stage_task
-def release_stage_two(store: Store, recipe: Recipe, first: str, diagnosis: Diagnosis) -> str:
+def release_stage_two(
+    store: Store, recipe: Recipe, first: str, pool: str, diagnosis: Diagnosis
+) -> str:
     manifest = read_manifest(store, first)
-    offered, _ = clustered_pool(store, manifest.lineage.pool, recipe)
+    offered, _ = clustered_pool(store, pool, recipe)
     plan = plan_stage_two(
         offered,
         [row["id"] for row in read_rows(store, manifest, ["id"])],
@@ -54,8 +56,9 @@ def release_stage_two(store: Store, recipe: Recipe, first: str, diagnosis: Diagn
         {finding.cluster: finding.weight for finding in diagnosis.clusters},
         recipe.stage2,
         recipe.seed,
+        resolved=set(offered["id"]) - set(read_pool(store, manifest.lineage.pool)["id"]),
     )
-    lineage = Lineage(pool=manifest.lineage.pool, parent=first, checkpoint=diagnosis.checkpoint)
+    lineage = Lineage(pool=pool, parent=first, checkpoint=diagnosis.checkpoint)
     return _release(store, recipe, 2, plan, offered, lineage)
 
 

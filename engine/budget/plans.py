@@ -9,6 +9,7 @@ from pagemill.engine.budget.quotas import allocate, fill, supply
 from pagemill.engine.recipe import Stage, StageOne
 
 HARD_SHARE = 0.25  # of a cluster's tokens, unless there is too little else to replay
+RESOLVED_SHARE = 0.25  # of the budget, with the same proviso
 MAX_GROWTH = 3  # times a cluster's Stage I share
 _SHARE_FLOOR = 0.01  # or a cluster that Stage I missed would stay at nothing
 
@@ -35,18 +36,22 @@ def plan_stage_two(
     weights: Mapping[int, float],
     stage: Stage,
     seed: int,
+    resolved: Collection[str] = (),
 ) -> Plan:
-    """Hard examples and a replay of Stage I, with each cluster's share raised by its weight.
+    """Resolved disputes, then hard examples and a replay of Stage I, by weighted cluster.
 
-    `first` lists the id of every Stage I row, and `samples` has a `cluster` column.
+    `first` lists the id of every Stage I row, and `samples` has a `cluster` column. The `resolved`
+    samples have a quota of their own: they are often of a kind that Stage I had no share of.
     """
     train = samples.filter(split="train")
     seen = pl.DataFrame({"id": list(first)}, {"id": pl.String}).join(train, on="id")
     total = int(seen["supervised_tokens"].sum())
     is_hard = pl.col("id").is_in(list(hard))
     role = pl.when(is_hard).then(pl.lit("hard")).otherwise(pl.lit("replay"))
-    pool = train.filter(is_hard | pl.col("id").is_in(list(first))).with_columns(
-        group=pl.format("cluster {} {}", "cluster", role)
+    is_resolved = pl.col("id").is_in(list(resolved))
+    by_cluster = pl.format("cluster {} {}", "cluster", role)
+    pool = train.filter(is_resolved | is_hard | pl.col("id").is_in(list(first))).with_columns(
+        group=pl.when(is_resolved).then(pl.lit("resolved")).otherwise(by_cluster)
     )
 
     def available(cluster: int, role: str) -> int:
@@ -62,8 +67,10 @@ def plan_stage_two(
             round(MAX_GROWTH * share * stage.budget_tokens),
             available(cluster, "replay") + available(cluster, "hard"),
         )
-    quotas = {}
-    for cluster, quota in allocate(stage.budget_tokens, wanted, caps).items():
+    once = min(supply(pool, "resolved", 1), int(RESOLVED_SHARE * stage.budget_tokens))
+    spare = stage.budget_tokens - sum(caps.values())
+    quotas = {"resolved": max(once, min(spare, supply(pool, "resolved", stage.max_repeats)))}
+    for cluster, quota in allocate(stage.budget_tokens - quotas["resolved"], wanted, caps).items():
         wanted_hard = max(int(HARD_SHARE * quota), quota - available(cluster, "replay"))
         mined = min(wanted_hard, available(cluster, "hard"))
         quotas[f"cluster {cluster} hard"] = mined

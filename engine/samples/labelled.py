@@ -1,7 +1,7 @@
 """Pages that have a label, wherever the label is kept."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pagemill.engine.consensus.vote import labelled
 from pagemill.engine.document import Page, Ref, Verdict
@@ -14,6 +14,7 @@ from pagemill.engine.store import Store
 class Labelled:
     page: Ref
     verdict: Ref | None = None  # None for a page that carries its own blocks
+    judged: bool = False  # whether the verdict is the judge's
 
     @property
     def key(self) -> str:
@@ -25,7 +26,14 @@ def load_labelled(store: Store, items: Sequence[Labelled]) -> list[tuple[Page, b
     voted = load(store, Verdict, [item.verdict for item in items if item.verdict])
     verdicts = {verdict.id: verdict for verdict in voted}
     pages = [
-        labelled(page, verdicts[page.id]) if page.id in verdicts else page
-        for page in load(store, Page, refs)
+        _with_label(page, verdicts[page.id], item.judged) if item.verdict else page
+        for page, item in zip(load(store, Page, refs), items, strict=True)
     ]
     return list(zip(pages, load_images(store, refs), strict=True))
+
+
+def _with_label(page: Page, verdict: Verdict, judged: bool) -> Page:
+    page = labelled(page, verdict)
+    # The blocks of a disputed page serve only as crops, which need an outline.
+    blocks = tuple(block for block in page.blocks if page.complete or block.outline)
+    return replace(page, blocks=blocks, origin="judged" if judged else page.origin)

@@ -44,6 +44,10 @@ def test_paths_are_relative_to_the_file(tmp_path):
         ("[stage1]\nshares = { real = 0.5 }", "add up to 0.5"),
         ("[experts.again]\nadapter = 'tesseract'", "each a different model"),
         ("[experts.granite-docling]\nurl = 'http://me:secret@host/v1'", "api_key_env"),
+        ("[judge.big]\nadapter = 'granite-docling'", "is a voter; name another model"),
+        ("[judge.big]\nadapter = 'tesseract'", "a text-only reader cannot judge"),
+        ("[judge.big]\nadaptor = 'dots'", "judge.big.adaptor; did you mean adapter?"),
+        ("[judge]\nadapter = 'dots'", "[judge.NAME]"),
         ("[synth\npages = 3", "not valid TOML"),
     ],
 )

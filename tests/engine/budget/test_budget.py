@@ -107,3 +107,20 @@ def test_an_empty_or_leaking_plan_is_not_published():
 def test_a_student_that_fails_everywhere_still_gets_its_budget():
     _, second, _ = stage_two({0: 1, 1: 1, 2: 1}, hard_every=1)
     assert 99_000 < tokens(second) <= 100_000
+
+
+@pytest.mark.parametrize(("every", "whole"), [(200, True), (3, False)])
+def test_resolved_disputes_enter_once_each_up_to_a_quarter(every, whole):
+    offered = samples(6000)
+    resolved = offered["id"].to_list()[1::every]
+    is_resolved = pl.col("id").is_in(resolved)
+    first = plan_stage_one(offered.filter(~is_resolved), StageOne(budget_tokens=200_000), 0).rows
+    stage, weights = Stage(budget_tokens=100_000), {0: 1, 1: 1, 2: 1}
+    rows = plan_stage_two(
+        offered, first["id"].to_list(), resolved, weights, stage, 0, resolved
+    ).rows
+    assert 99_000 < tokens(rows) <= 100_000 and set(rows["split"]) == {"train"}
+    if whole:
+        assert set(offered.filter(is_resolved, split="train")["id"]) <= set(rows["id"])
+    else:
+        assert tokens(rows.filter(is_resolved)) == pytest.approx(25_000, rel=0.05)
