@@ -9,14 +9,21 @@ from statistics import fmean
 
 from rapidfuzz.distance import Levenshtein
 
-from pagemill.engine.consensus.measures import NOTE_MARK, STRUCTURED, letters, similarity, words
+from pagemill.engine.consensus.measures import (
+    NOTE_MARK,
+    STRUCTURED,
+    letters,
+    similarity,
+    styled,
+    words,
+)
 from pagemill.engine.consensus.rules import Vote
-from pagemill.engine.consensus.testimony import Blocks, Testimony, extent, lies_in
+from pagemill.engine.consensus.testimony import Blocks, Testimony, extent
 from pagemill.engine.consensus.witness import Layer, contradicts
 from pagemill.engine.document import FURNITURE, PICTURES, Block, Kind
 from pagemill.engine.formats.inline import INLINE_MATHS
 from pagemill.engine.formats.markdown import write_markdown
-from pagemill.engine.geometry import bounds
+from pagemill.engine.geometry import Box, bounds, share_inside
 from pagemill.engine.metrics.ned import ned
 from pagemill.engine.metrics.text import plain_text
 
@@ -25,6 +32,7 @@ OPTIONAL: frozenset[Kind] = FURNITURE | {"footnote"}
 # A "picture" with more text than axis labels and a legend may be a misread paragraph or table.
 _PICTURE_CHARACTERS, _PICTURE_LINE, _PICTURE_FILL = 200, 40, 0.2
 _NUMBER = re.compile(r"[-−–+(<>]? ?\d[\d.,]*%?")
+_SIGN = re.compile(r"(?<![^\s(=])[-−–±<>≤≥](?=\d)")
 _PHRASE = 16  # characters. Two experts drop a phrase more often than one invents it.
 
 
@@ -60,6 +68,7 @@ def decide(
     ):
         accepted = False
     elif any(INLINE_MATHS.search(piece.text) for piece in label):
+        rivals = [each for each in rivals if _fonts(each) == _fonts(label)]
         accepted = _has_majority(label, rivals, len(parsed) if optional else all_parsers, None)
     else:
         accepted = (
@@ -69,7 +78,7 @@ def decide(
         )
 
     if accepted and len(label) == 1:
-        label = (_fit_outline(label[0], [*whole, *lines]),)
+        label = (_fit_outline(label[0], whole, lines),)
     if accepted and (
         any(index in other.misplaced for other in heard) or _shows_more(index, label, others)
     ):
@@ -82,15 +91,17 @@ def _most_central(candidates: Sequence[Blocks], readings: Sequence[Blocks]) -> B
     if all(pieces == candidates[0] for pieces in candidates):
         return candidates[0]
     shapes = Counter(tuple(letters([piece]) for piece in pieces) for pieces in readings)
+    kinds = Counter(pieces[0].kind for pieces in readings if pieces[0].outline)
     written = [write_markdown(pieces) for pieces in readings]
 
-    def centrality(pieces: Blocks) -> tuple[float, bool, float, bool]:
+    def centrality(pieces: Blocks) -> tuple[float, bool, float, bool, int]:
         own = write_markdown(pieces)
         return (
             round(sum(similarity(pieces, other, least=1) for other in readings), 9),
             bool(NOTE_MARK.match(pieces[0].text)),  # those that leave it level cannot see it raised
             round(-sum(ned(own, other) for other in written), 9),
             bool(pieces[0].outline),  # an expert that gives positions also names kinds
+            kinds[pieces[0].kind],
         )
 
     eligible = [
@@ -110,12 +121,23 @@ def _confirms_structure(label: Blocks, rivals: Sequence[Blocks], rules: Vote) ->
         return False
     # Most give exactly this, and nobody reads another number: one digit barely moves a TEDS.
     numbers = {tuple(_NUMBER.findall(plain_text(each[0]))) for each in (label, *rivals)}
-    return min(scores) == 1 or (2 * (scores.count(1) + 1) > len(scores) + 1 and len(numbers) == 1)
+    return min(scores) == 1 or (
+        2 * (scores.count(1) + 1) > len(scores) + 1
+        and len(numbers) == 1
+        and not any(_reads_more(label, rival) for rival in rivals)
+    )
+
+
+def _fonts(pieces: Blocks) -> list[str]:
+    return styled(" ".join(piece.text for piece in pieces))
 
 
 def _reads_more(label: Blocks, rival: Blocks) -> bool:
-    """Whether it has all of the label's letters, and others. Parsers drop a ligature or μ alike."""
+    """Whether it has all of the label's letters and more. Parsers drop μ or a minus alike."""
     ours, theirs = ("".join(filter(str.isalnum, letters(each))) for each in (label, rival))
+    if ours == theirs:
+        signs = [len(_SIGN.findall(" ".join(map(plain_text, each)))) for each in (label, rival)]
+        return signs[1] > signs[0] and len(letters(rival)) > len(letters(label))
     return 0 < len(theirs) - len(ours) == Levenshtein.distance(ours, theirs)
 
 
@@ -161,27 +183,33 @@ def _disputed(own: Sequence[str], theirs: Sequence[str]) -> set[int | str]:
     return places.union(counts - their_counts, their_counts - counts)
 
 
-def _fit_outline(block: Block, readings: Sequence[Blocks]) -> Block:
-    """Grows a block's coarse box over the words that confirm it, so that a crop cuts none."""
+def _fit_outline(block: Block, parsed: Sequence[Blocks], lines: Sequence[Blocks]) -> Block:
+    """The box that most parsers give, grown over the words that confirm it so that none is cut."""
     if not block.outline:  # then another expert's, unless that one saw it in several places
-        lent = (each[0].outline for each in readings if len(each) == 1 and each[0].outline)
-        block = replace(block, outline=next(lent, ()))
+        lent = (each[0].outline for each in (*parsed, *lines) if len(each) == 1)
+        block = replace(block, outline=next(filter(None, lent), ()))
     if len(block.outline) != 4:  # a polygon follows its text more closely than any box
         return block
-    box = extent([block, *(piece for pieces in readings for piece in pieces if piece.outline)])
-    return replace(block, outline=box.outline) if box and box != extent([block]) else block
+    own = bounds(block.outline)
+    boxes = [box for each in parsed if (box := extent(each))] or [own]
+    # The median of each edge, or the outer of the middle two. One loose box would add a line.
+    left, top, right, bottom = (sorted(edge) for edge in zip(*boxes, strict=True))
+    # A formula takes the outermost, since some parsers' boxes leave out its number.
+    n = 0 if block.kind == "formula" else (len(boxes) - 1) // 2
+    agreed = Box(left[n], top[n], right[~n], bottom[~n]).outline
+    box = bounds([*agreed, *(point for each in lines for word in each for point in word.outline)])
+    return block if box == own else replace(block, outline=box.outline)
 
 
 def _shows_more(index: int, label: Blocks, others: Sequence[Testimony]) -> bool:
     """Whether a crop of the label would show words that its target lacks."""
-    boxes = [box for block in label if (box := extent([block]))]
+    crops = [box for block in label if (box := extent([block]))]
     return any(
-        lies_in(piece, box)
-        for box in boxes
+        box.top < crop.bottom and crop.top < box.bottom and share_inside(box, crop) > 0.5
+        for crop in crops
         for other in others
-        for pieces in (other.outside, *other.within[:index], *other.within[index + 1 :])
-        for piece in pieces
-        if plain_text(piece)
+        for owner, box in other.boxes
+        if owner != index
     )
 
 

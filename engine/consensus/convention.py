@@ -10,14 +10,20 @@ from pagemill.engine.formats.latex import tokenise, write_latex
 from pagemill.engine.geometry import bounds
 from pagemill.engine.metrics.text import plain_text
 
-_NUMBER = r"\(\s*(?P<number>(?:[A-Z]\.?)?\d[\d.\-–]{0,8}[a-z]?)\s*\)"
+_NUMBER = r"[(（]\s*(?P<number>(?:[A-Z]\.?)?\d[\d.\-–]{0,8}[a-z]?)\s*[)）]"
 _LONE_NUMBER = re.compile(_NUMBER)
 _TRAILING_NUMBER = re.compile(
     rf"(?:\\q?quad|\\eqno|\\hfill){{1,8}}(?:\\(?:text|mathrm))?(\{{)?{_NUMBER}(?(1)\}})$"
 )
+_BRACKETED_TAG = re.compile(rf"\\tag\*?\{{{_NUMBER}\}}")
 _EQUATION = re.compile(r"\\begin\{(equation\*?|displaymath)\}(.*)\\end\{\1\}", re.DOTALL)
 _PAGE_NUMBER = re.compile(r"(?:[Pp]age )?\d{1,4}(?: ?(?:of|/) ?\d{1,4})?|[-–] ?\d{1,4} ?[-–]")
 _WORDS_IN_MATHS = re.compile(r"\\(?:text[a-z]*|[mh]box|ce|pu|tag)")
+_PRICES = re.compile(r"\d.*?\s[a-zA-Z]{2}")
+_RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹"
+_NOTE_MARK = re.compile(f"^[{_RAISED}]{{1,3}}(?![{_RAISED}$])")
+_LEVEL = str.maketrans(_RAISED, "0123456789")
+_BOLD_CELL = re.compile(r"\*\*([^*]+)\*\*")
 
 
 def conform(blocks: Sequence[Block]) -> tuple[Block, ...]:
@@ -42,24 +48,31 @@ def _conform(block: Block) -> Block:
         case "formula":
             latex = _tidy(block.text)
             latex = whole[2] if (whole := _EQUATION.fullmatch(latex)) else latex
+            latex = _BRACKETED_TAG.sub(r"\\tag{\g<number>}", latex)
             return replace(block, text=_TRAILING_NUMBER.sub(r"\\tag{\g<number>}", latex))
         case "table":
             return replace(block, cells=tuple(map(_tidy_cell, block.cells)))
         case "code":
             return replace(block, text="\n".join(map(str.rstrip, block.text.split("\n"))))
         case _:
-            return replace(block, text=_tidy_inline(block.text)) if "$" in block.text else block
+            text = _NOTE_MARK.sub(lambda mark: f"$^{{{mark[0].translate(_LEVEL)}}}$", block.text)
+            return replace(block, text=_tidy_inline(text))
 
 
 def _tidy_cell(cell: Cell) -> Cell:
-    return replace(cell, text=_tidy_inline(cell.text)) if "$" in cell.text else cell
+    """Some experts write Markdown inside HTML cells."""
+    text = bold[1].strip() if (bold := _BOLD_CELL.fullmatch(cell.text)) else cell.text
+    text = _tidy_inline(text) if "$" in text else text.replace(r"\%", "%")
+    return cell if text == cell.text else replace(cell, text=text)
 
 
 def _tidy_inline(text: str) -> str:
-    # Without a command or a script it may be two prices, whose spaces are print.
-    return INLINE_MATHS.sub(
-        lambda maths: f"${_tidy(maths[1])}$" if re.search(r"[\\^_]", maths[1]) else maths[0], text
-    )
+    def tidy(maths: re.Match[str]) -> str:
+        # It may be what lies between two prices, whose spaces are print.
+        is_maths = re.search(r"[\\^_]", maths[1]) and not _PRICES.match(maths[1])
+        return f"${_tidy(maths[1])}$" if is_maths else maths[0]
+
+    return INLINE_MATHS.sub(tidy, text)
 
 
 def _tidy(latex: str) -> str:
@@ -73,13 +86,19 @@ def _tidy(latex: str) -> str:
             depth = 1
         elif token.isspace():
             continue
-        tokens.append(" " if token.isspace() else token)
+        # A model means the printed sign. As a comment it would hide the rest of the formula.
+        tokens.append(" " if token.isspace() else r"\%" if token == "%" else token)
     return write_latex(tokens)
 
 
 def _numbers(block: Block, before: Block) -> bool:
     untagged = before.kind == "formula" and r"\tag" not in before.text
-    return untagged and block.kind == "text" and bool(_LONE_NUMBER.fullmatch(block.text))
+    if not (untagged and block.kind == "text" and _LONE_NUMBER.fullmatch(block.text)):
+        return False
+    # One below the formula opens the next item.
+    return not (block.outline and before.outline) or (
+        bounds(block.outline).top < bounds(before.outline).bottom
+    )
 
 
 def _tagged(formula: Block, number: Block) -> Block:

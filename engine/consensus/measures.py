@@ -13,11 +13,17 @@ from pagemill.engine.metrics.text import CJK, comparable, plain_text
 
 STRUCTURED: frozenset[Kind] = frozenset({"table", "formula", "code"})
 _WORD = re.compile(rf"[^\W\d_{CJK}]+|\d+|\S")
-_ARRANGEMENT = re.compile(r"\\(?:begin|end)\{[a-zA-Z*]+\}(?:\{[lcr|]+\})?|\\[a-zA-Z]+")
+_ENVIRONMENT = re.compile(r"(?:\\\\)?\\(?:begin|end)\{[a-zA-Z*]+\}(?:\{[lcr|]+\})?")
+_COMMAND = re.compile(r"(\\\\)|\\[a-zA-Z]+")
+_LONE_ARGUMENT = re.compile(r"\{([^{}]?)\}")
 _STYLES = [
-    re.compile(rf"\\(?:{n})(?![a-z])") for n in ("mathbf|boldsymbol|bm|bf", "mathbb", "mathcal")
+    re.compile(rf"\\(?:{names})(?![a-z]) ?(\{{[^{{}}]*|\\[a-zA-Z]+|.)")
+    for names in ("mathbf|boldsymbol|bm|bf", "mathbb", "mathcal", "mathfrak", "mathscr")
 ]
-NOTE_MARK = re.compile(r"^\$\^\{(\d{1,3}\.?)\}\$ ")
+NOTE_MARK = re.compile(r"^\$\^\{(\d{1,3}\.?)\}\$")
+# Elsewhere these are a bullet and a quote, whose style is ignored. Here they are signs.
+_DOT = re.compile(r"(?<=\w)·(?=\w)|(?<=\d )·(?= \d)")
+_INCHES = re.compile(r'″|(?<=\d)["”]')
 _NEARLY = 0.99
 
 
@@ -34,6 +40,7 @@ def _as_text(block: Block) -> str:
 
 @lru_cache(maxsize=2048)
 def _words(text: str) -> tuple[str, ...]:
+    text = _INCHES.sub("''", _DOT.sub("⋅", text)).replace("⋯", "…")
     return tuple(_WORD.findall(comparable_texts([comparable(text)])[0]))
 
 
@@ -61,15 +68,28 @@ def similarity(ours: Sequence[Block], theirs: Sequence[Block], least: float = 0)
         return 0.0
 
 
+def styled(latex: str) -> list[str]:
+    """The symbols in each font that changes their meaning."""
+    return [re.sub(r"\W", "", "".join(style.findall(latex))) for style in _STYLES]
+
+
 def _formula_similarity(a: str, b: str, least: float) -> float:
-    spelt = [text.replace(" ", "") for text in comparable_texts([f"${a}$", f"${b}$"])]
-    same_styles = all(bool(style.search(a)) == bool(style.search(b)) for style in _STYLES)
-    if same_styles and spelt[0] == spelt[1]:
+    same_styles = styled(a) == styled(b)
+    if same_styles and _spelt(a) == _spelt(b):
         return 1.0
     # CDM overlooks bold, and lets a glyph stray so far that 12 matches 21 and x^2 matches x_2.
-    first, second = (re.findall(r"[\w^]", _ARRANGEMENT.sub("", text)) for text in spelt)
-    if (most := 1.0 if same_styles and first == second else _NEARLY) < least:
+    if (most := 1.0 if same_styles and _skeleton(a) == _skeleton(b) else _NEARLY) < least:
         return 0.0
     from pagemill.engine.metrics.cdm import cdm  # starts a browser, which most pages never need
 
     return min(cdm(a, b), most)
+
+
+def _spelt(latex: str) -> str:
+    return comparable_texts([f"${latex}$"])[0].replace(" ", "")
+
+
+def _skeleton(latex: str) -> list[str]:
+    """The symbols in order, and where each row and each argument of several symbols ends."""
+    symbols = _COMMAND.sub(r"\1", _spelt(_ENVIRONMENT.sub(" ", latex)))
+    return re.findall(r"[\w^}]|\\\\", _LONE_ARGUMENT.sub(r"\1", symbols))

@@ -5,17 +5,19 @@ outline, and exposes a line dropped from the end of a paragraph, which a best-ma
 Other parsers are aligned by content, since they split and merge paragraphs at will.
 """
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import accumulate, pairwise
 
 from rapidfuzz.distance import Levenshtein
 
 from pagemill.engine.consensus.ballots import Ballot
-from pagemill.engine.consensus.measures import STRUCTURED
-from pagemill.engine.document import PICTURES, Block
+from pagemill.engine.consensus.measures import STRUCTURED, letters
+from pagemill.engine.document import FURNITURE, PICTURES, Block
 from pagemill.engine.geometry import Box, bounds, share_inside
-from pagemill.engine.metrics.align import align
+from pagemill.engine.metrics.align import Match, align
 from pagemill.engine.metrics.text import plain_text
 
 Blocks = tuple[Block, ...]
@@ -29,6 +31,16 @@ class Testimony:
     order: tuple[int, ...]  # the chosen blocks, as this expert comes to them
     cut: frozenset[int] = frozenset()  # where `within` is only a part of one of its blocks
     misplaced: frozenset[int] = frozenset()  # where it saw those words elsewhere on the page
+
+    @cached_property
+    def boxes(self) -> list[tuple[int, Box]]:
+        """Where it saw text, each with the chosen block that has it, or -1."""
+        return [
+            (index, bounds(piece.outline))
+            for index, pieces in enumerate((self.outside, *self.within), -1)
+            for piece in pieces
+            if piece.outline and plain_text(piece)
+        ]
 
 
 def hear(ballot: Ballot, chosen: Sequence[Block], min_iou: float) -> Testimony:
@@ -57,7 +69,7 @@ def _by_content(ballot: Ballot, chosen: Sequence[Block], min_iou: float) -> Test
     read = [block for block in ballot.blocks if block.kind not in PICTURES]
     within: list[Blocks] = [() for _ in chosen]
     outside, places, cut, misplaced = [], [], set(), set()
-    for match in align([chosen[n] for n in written], read):
+    for match in _matches([chosen[n] for n in written], read):
         indices, theirs = [written[n] for n in match.first], [read[n] for n in match.second]
         if not indices:
             for piece in theirs:
@@ -79,6 +91,31 @@ def _by_content(ballot: Ballot, chosen: Sequence[Block], min_iou: float) -> Test
     return Testimony(
         ballot, tuple(within), tuple(outside), order, frozenset(cut), frozenset(misplaced)
     )
+
+
+def _matches(ours: Sequence[Block], theirs: Sequence[Block]) -> Iterator[Match]:
+    """By content, but by position where content cannot tell, as when header and footer match."""
+    texts = [[letters([b]) if b.outline else "" for b in side] for side in (ours, theirs)]
+    repeated = {text for side in texts for text, n in Counter(side).items() if text and n > 1}
+    twins: dict[int, int] = {}  # ours, by theirs
+    for text in repeated:
+        mine, others = (
+            {n: extent([side[n]]) for n, each in enumerate(said) if each == text}
+            for side, said in zip((ours, theirs), texts, strict=True)
+        )
+        for i, box in mine.items():
+            if (j := next((j for j in others if _iou(box, others[j]) > 0.3), None)) is not None:
+                twins[j] = i
+                del others[j]
+    yield from (Match((i,), (j,)) for j, i in twins.items())
+    first = sorted(set(range(len(ours))) - set(twins.values()))
+    second = [n for n in range(len(theirs)) if n not in twins]
+    for match in align([ours[n] for n in first], [theirs[n] for n in second]):
+        a, b = tuple(first[n] for n in match.first), tuple(second[n] for n in match.second)
+        sides = [ours[n] for n in a], [theirs[n] for n in b]
+        is_furniture = all(block.kind in FURNITURE for side in sides for block in side)
+        apart = is_furniture and not _iou(extent(sides[0]), extent(sides[1]))
+        yield from (Match(a, ()), Match((), b)) if apart else (Match(a, b),)
 
 
 def _iou(a: Box | None, b: Box | None) -> float:

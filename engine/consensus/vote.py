@@ -8,7 +8,7 @@ from pagemill.engine.consensus.confirm import Ruling, decide
 from pagemill.engine.consensus.measures import letters
 from pagemill.engine.consensus.pairs import page_distances
 from pagemill.engine.consensus.rules import Vote
-from pagemill.engine.consensus.testimony import Testimony, hear
+from pagemill.engine.consensus.testimony import Testimony, extent, hear
 from pagemill.engine.consensus.witness import Layer
 from pagemill.engine.document import FURNITURE, PICTURES, Block, Page, Route, Verdict
 from pagemill.engine.geometry import bounds, by_rows
@@ -46,9 +46,10 @@ def vote(page_id: str, ballots: Sequence[Ballot], rules: Vote) -> Verdict:
     missed, others_left = _decide_missed(chosen, others, layer, rules)
     if route != "accept":
         reason = f"{agreeing} of {len(pairs)} pairs agree"
-    elif reason := _gap(rulings, missed, others_left) or _disorder(frame, rulings, others):
+    elif reason := _gap(frame, rulings, missed, others_left) or _disorder(frame, rulings, others):
         route = "review"
-    headers = [ruling for ruling in missed if ruling.blocks[0].kind == "header"]
+    openings = {letters(ballot.blocks[:1]) for ballot in voters}
+    headers = [ruling for ruling in missed if _opens(ruling.blocks[0], openings)]
     rulings = headers + rulings + [ruling for ruling in missed if ruling not in headers]
     judged = [(b, each.accepted) for each in rulings if not _is_stray(each) for b in each.blocks]
     order = [n for part in _printed_order([block for block, _ in judged]) for n in part]
@@ -79,14 +80,32 @@ def _decide_missed(
     return [decide(n, b, heard, layer, rules) for n, b in enumerate(finder.outside)], heard
 
 
+def _opens(block: Block, openings: set[str]) -> bool:
+    unplaced_number = block.kind == "page_number" and not block.outline
+    return block.kind == "header" or (unplaced_number and letters([block]) in openings)
+
+
+def _has_place(block: Block, frame: Sequence[Block]) -> bool:
+    """Whether its place in the order is known although the chosen expert left it out."""
+    if block.kind != "footnote" or not block.outline:
+        return block.kind in FURNITURE
+    body = extent([each for each in frame if each.kind not in FURNITURE])
+    return body is not None and bounds(block.outline).top >= body.bottom
+
+
 def _is_stray(ruling: Ruling) -> bool:
     """A page number that the other experts' dialects leave out, and nothing confirms."""
     return ruling.readers == 1 and not ruling.accepted and ruling.blocks[0].kind == "page_number"
 
 
-def _gap(rulings: Sequence[Ruling], missed: Sequence[Ruling], others: Sequence[Testimony]) -> str:
+def _gap(
+    frame: Sequence[Block],
+    rulings: Sequence[Ruling],
+    missed: Sequence[Ruling],
+    others: Sequence[Testimony],
+) -> str:
     """What a page-level score can hide. Empty if the label is whole."""
-    if any(ruling.blocks[0].kind not in FURNITURE for ruling in missed):
+    if not all(_has_place(ruling.blocks[0], frame) for ruling in missed):
         return "text missing from the label"
     judged = [ruling for ruling in (*rulings, *missed) if not _is_stray(ruling)]
     if kinds := sorted({ruling.blocks[0].kind for ruling in judged if not ruling.accepted}):
@@ -118,14 +137,16 @@ def _disorder(
 
 def _printed_order(blocks: Sequence[Block]) -> tuple[list[int], list[int], list[int]]:
     """The furniture above the body, all that is level with the body, and the furniture below."""
-    if not all(block.outline for block in blocks):
-        return [], list(range(len(blocks))), []
-    boxes = [bounds(block.outline) for block in blocks]
-    body = [box for block, box in zip(blocks, boxes, strict=True) if block.kind not in FURNITURE]
-    top, bottom = min((b.top for b in body), default=0), max((b.bottom for b in body), default=0)
-    middles = {n: (box.top + box.bottom) / 2 for n, box in enumerate(boxes)}
-    return (
-        by_rows([n for n, y in middles.items() if y < top], boxes),
-        [n for n, y in middles.items() if top <= y <= bottom],
-        by_rows([n for n, y in middles.items() if y > bottom], boxes),
-    )
+    boxes = [bounds(block.outline or [(0, 0)]) for block in blocks]
+    placed = [n for n, block in enumerate(blocks) if block.outline]
+    body = [boxes[n] for n in placed if blocks[n].kind not in FURNITURE]
+    middles = {n: (boxes[n].top + boxes[n].bottom) / 2 for n in placed}
+    if body:  # the items of a list may have no outlines, which must not keep a footer first
+        top, bottom = min(box.top for box in body), max(box.bottom for box in body)
+        above = [n for n in placed if middles[n] < top]
+        below = [n for n in placed if middles[n] > bottom]
+    else:
+        above = [n for n in placed if blocks[n].kind == "header"]
+        below = [n for n in placed if blocks[n].kind == "footer"]
+    level = sorted(set(range(len(blocks))) - {*above, *below})
+    return by_rows(above, boxes), level, by_rows(below, boxes)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from pagemill.engine.document import PICTURES, Block, Cell, Kind, Outline
-from pagemill.engine.formats.inline import parse_inline
+from pagemill.engine.formats.inline import WIDE_BREAK, parse_inline
 from pagemill.engine.formats.latex import strip_delimiters
 from pagemill.engine.formats.markdown import BULLET, parse_markdown
 from pagemill.engine.formats.otsl import parse_otsl
@@ -14,7 +14,6 @@ from pagemill.engine.geometry import Box, bounds
 _DISPLAY = re.compile(r"(?<!\\)\\\[((?:[^\\]|\\[^\[\]])++)\\\]|\$\$([^$]++)\$\$")
 _MATHS = re.compile(r"(\\\((?:[^\\]|\\[^()])++\\\)|(?<!\\)\$(?:\\.|[^$\\])++\$(?!\d))")
 _SIGN = re.compile(r"\\[_*$%#&]|([\\*_`~\[])")
-_WIDE_BREAK = re.compile(r"(?<=[\u3000-\u9fff\uff00-\uffef])\n(?=[\u3000-\u9fff\uff00-\uffef])")
 _MARKER = r"[•·▪●◦■○‣➢►]|[-–] |\d{1,3}[.)] "
 _ITEM = re.compile(_MARKER)
 _NEXT_ITEM = re.compile(rf"\n(?=[ \t]*+(?:{_MARKER}))")
@@ -58,7 +57,7 @@ def numbered(blocks: Iterable[Block]) -> tuple[Block, ...]:
 def printed_text(content: str) -> str:
     """Reads maths and tags, but not Markdown: the underscores of `__init__` are on the page."""
     inline = _DISPLAY.sub(lambda maths: rf"\({maths[1] or maths[2]}\)", content)
-    parts = _MATHS.split(" ".join(_WIDE_BREAK.sub("", inline).split()))
+    parts = _MATHS.split(" ".join(WIDE_BREAK.sub("", inline).split()))
     parts[::2] = [_SIGN.sub(_literal, part) for part in parts[::2]]
     return parse_inline("".join(parts))
 

@@ -27,6 +27,8 @@ _FORMATTING = set(
     "a b big body center code del em font h1 h2 h3 h4 h5 h6 html i img ins mark meta ol s small"  # noqa: SIM905
     " span strong u ul".split()
 )
+# Chinese and Japanese lines break without a space.
+WIDE_BREAK = re.compile(r"(?<=[\u3000-\u9fff\uff00-\uffef])\n(?=[\u3000-\u9fff\uff00-\uffef])")
 _SPECIAL = re.compile(r"[\\*_`<&\[$~]")
 
 
@@ -94,7 +96,7 @@ def inline_text(tokens: Sequence[Token]) -> str:
         if token.type in ("text", "text_special", "code_inline"):
             parts.append(token.content)
         elif token.type in ("softbreak", "hardbreak"):
-            parts.append(" ")
+            parts.append("\n")
         elif token.type == "html_inline" and not token.content.startswith("<!"):
             tag = _TAG.match(token.content)
             name = tag[2].lower() if tag else ""
@@ -102,12 +104,13 @@ def inline_text(tokens: Sequence[Token]) -> str:
                 parts.append("}$" if tag[1] else f"${_SCRIPTS[name]}{{")
             elif name not in _FORMATTING:
                 parts.append(" " if name in _BREAKS else token.content)  # <name> may be the text
-    return " ".join("".join(parts).replace("}$$_{", "}_{").replace("}$$^{", "}^{").split())
+    text = WIDE_BREAK.sub("", "".join(parts))
+    return " ".join(text.replace("}$$_{", "}_{").replace("}$$^{", "}^{").split())
 
 
 def parse_inline(markdown: str) -> str:
     if not _SPECIAL.search(markdown):
-        return " ".join(markdown.split())
+        return " ".join(WIDE_BREAK.sub("", markdown).split())
     return inline_text(PARSER.parseInline(markdown)[0].children or ())
 
 

@@ -19,6 +19,8 @@ _CLOSING_HASHES = re.compile(r"(?<![^ ])(?=#+$)")
 _CAPTION = re.compile(
     r"<caption\b[^<>]*+>(.*?)(?=</caption|<t[rhdb]|\Z)", re.IGNORECASE | re.DOTALL
 )
+# "> 5 mg", "+ 5" and "* p < 0.05" open with a printed sign, unless the line before has that mark.
+_PRINTED_SIGN = re.compile(r">=? ?(?!\d+[.)] )\d|\+ \d|\* [pP] ?[<=≤]")
 _CELL = re.compile(r"<t[dh]\b", re.IGNORECASE)
 
 
@@ -84,6 +86,8 @@ def _flat_lines(source: str) -> list[str]:
     """Indentation means nothing to a list of blocks, and a line without a bar ends a pipe table."""
     lines = [""]
     for line in map(str.strip, source.split("\n")):
+        if _PRINTED_SIGN.match(line) and not lines[-1].startswith(line[0]):
+            line = "\\" + line
         lines += ["", line] if lines[-1].startswith("|") and "|" not in line else [line]
     return lines
 

@@ -145,3 +145,45 @@ def test_calibration_proposes_only_what_the_truth_proves(run, tmp_path):
     assert (curve[1.0], curve[0.9], summary["proposed"]["min_consensus"]) == (1, 0.5, 1.0)
     assert summary["proposed"]["max_distance"] is None
     assert (tmp_path / "out/calibration.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ("$$x^{2}y$$", "$$x^{2y}$$"),
+        (r"$$\frac{a}{bc}$$", r"$$\frac{ab}{c}$$"),
+        (r"$$\sqrt{x}+1$$", r"$$\sqrt{x+1}$$"),
+        (r"$$\mathbf{x}+y$$", r"$$x+\mathbf{y}$$"),
+        (r"$$\mathfrak{g}$$", "$$g$$"),
+        (r"$$\begin{pmatrix}1&2\end{pmatrix}$$", r"$$\begin{pmatrix}1\\2\end{pmatrix}$$"),
+        (r"Let $\mathbb{R}$ be", "Let $R$ be"),
+        ("It is 2 3 m", "It is 2·3 m"),
+        ("It is 5' long", 'It is 5" long'),
+    ],
+)
+def test_readings_that_mean_different_things_do_not_agree(verdict, pair):
+    assert accepted(verdict(*pair)) == []
+
+
+def test_a_sign_or_unit_that_two_experts_drop_alike_is_not_accepted(verdict):
+    assert refused(verdict(FIRST, FIRST, FIRST.replace("12", "−12"))) == ["text"]
+    table = HTML.replace("340", "340 mg")
+    assert refused(verdict(table, table, table.replace("mg", "μmg"))) == ["table"]
+
+
+@pytest.mark.parametrize(
+    ("readings", "target"),
+    [
+        (["> 5 mg daily", r"\> 5 mg daily"], r"\> 5 mg daily"),
+        (["+ 5 mg"] * 2, r"\+ 5 mg"),
+        (["* p < 0.05"] * 2, r"\* p < 0.05"),
+        (["第一行\n第二行"] * 2, "第一行第二行"),
+        (["Pay $5 for a_b or US$ 6"] * 2, "Pay $5 for a_b or US$ 6"),
+        (["$$5 % + b$$", r"$$5\%+b$$"], "$$\n5\\%+b\n$$"),
+        ([r"$$a=b \tag{(1)}$$", "$$a=b$$\n\n（1）"], "$$\na=b\\tag{1}\n$$"),
+        ([HTML.replace("340", "**340**"), HTML], HTML),
+        ([HTML.replace("340", r"3\%"), HTML.replace("340", "3%")], HTML.replace("340", "3%")),
+    ],
+)
+def test_the_convention_keeps_what_is_printed(verdict, readings, target):
+    assert accepted(verdict(*readings)) == [target]
