@@ -11,7 +11,18 @@ from typing import NoReturn
 from pagemill.cli.result import Result
 from pagemill.engine.errors import Outage, UserError
 
-_COMMANDS = ("run", "estimate", "status", "ingest", "score", "doctor")
+_COMMANDS = (
+    "run",
+    "estimate",
+    "status",
+    "ingest",
+    "annotate",
+    "vote",
+    "calibrate",
+    "score",
+    "review",
+    "doctor",
+)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
