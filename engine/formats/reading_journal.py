@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from pagemill.engine.consensus.ballots import cast_ballot
-from pagemill.engine.document import Reject
+from pagemill.engine.document import Block, Reject
 from pagemill.engine.errors import UserError
 from pagemill.engine.formats.markdown import write_markdown
 from pagemill.engine.formats.page_folder import REJECTS
@@ -34,7 +34,10 @@ class Journal:
         ballot = cast_ballot(row.model, row.adapter, row.reply, row.stop, (row.width, row.height))
         self.faults[row.id] = ballot.fault
         if not ballot.fault and not (path := self.folder / f"{row.id}.md").exists():
-            _replace(path, [f"{write_markdown(ballot.blocks)}\n".encode()])
+            blocks = ballot.blocks
+            if ballot.text_only:  # its blocks are words or lines, and would each be a paragraph
+                blocks = (Block("b0", "text", " ".join(block.text for block in blocks)),)
+            _replace(path, [f"{write_markdown(blocks)}\n".encode()])
 
     def forget(self, ids: Sequence[str]) -> None:
         for id in ids:
