@@ -23,7 +23,7 @@ FLAGS = (
     "--disable-partial-raster",
     "--disable-gpu",
 )
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'; font-src data:"
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; font-src data:; img-src data:"
 _KATEX_FONT = re.compile(r"src:url\((fonts/[\w-]+\.woff2)\)[^;}]*")
 
 

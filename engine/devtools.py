@@ -1,4 +1,4 @@
-"""A Chromium page with KaTeX, driven over a pair of pipes, for callers that only run scripts.
+"""A Chromium page with KaTeX, driven over a pair of pipes, for callers that run scripts or print.
 
 Playwright ties a page to one thread and refuses to start inside an event loop or beside another
 Playwright. Pipes have no such ties, and Chromium ends when they close, however their owner ended.
@@ -48,12 +48,13 @@ class PipedPage:
         assert self._process.stdin and self._process.stdout
         self._requests, self._replies = self._process.stdin, self._process.stdout
         os.set_blocking(self._requests.fileno(), False)
+        self.patience: float | None = None  # seconds for each call, if not the usual
         self._unread = bytearray()
         self._session: dict[str, str] = {}
         try:
-            target = self._call("Target.createTarget", url="about:blank")["targetId"]
-            self._session = self._call("Target.attachToTarget", targetId=target, flatten=True)
-            self._call("Page.setDocumentContent", frameId=target, html=markup)
+            target = self.call("Target.createTarget", url="about:blank")["targetId"]
+            self._session = self.call("Target.attachToTarget", targetId=target, flatten=True)
+            self.call("Page.setDocumentContent", frameId=target, html=markup)
             self.evaluate(f"({script})()")
         except BaseException as error:
             self.close()
@@ -62,7 +63,7 @@ class PipedPage:
             raise
 
     def evaluate(self, expression: str) -> Any:
-        reply = self._call(
+        reply = self.call(
             "Runtime.evaluate", expression=expression, returnByValue=True, awaitPromise=True
         )
         if "exceptionDetails" in reply:
@@ -83,8 +84,8 @@ class PipedPage:
         self._replies.close()
         self._process.poll()  # or a forked child warns that the process is still running
 
-    def _call(self, method: str, **params: Any) -> Any:
-        deadline = time.monotonic() + PATIENCE_S
+    def call(self, method: str, **params: Any) -> Any:
+        deadline = time.monotonic() + (self.patience or PATIENCE_S)
         request = {"id": 1, "method": method, "params": params, **self._session}
         self._send(json.dumps(request).encode() + b"\0", deadline)
         while True:
@@ -119,4 +120,4 @@ def _wait(descriptor: int, event: int, deadline: float) -> None:
     with selectors.DefaultSelector() as selector:
         selector.register(descriptor, event)
         if not selector.select(deadline - time.monotonic()):
-            raise Outage(f"Chromium did not answer in {PATIENCE_S} s")
+            raise Outage("Chromium did not answer in time")

@@ -1,48 +1,39 @@
 """Dual compilation (WeVisDoc 3.2): one program gives both the image and its target.
 
-The HTML and the target are written from the same blocks. Only geometry is read back from the
-browser, by block id, and a page that might not show exactly its blocks is rejected.
+The HTML and the target are written from the same blocks. The browser decides only what fits and
+where it lies, and a page that might not show exactly its blocks is rejected. The page is printed
+and then drawn by PDFium, which costs far less than a screenshot.
 """
 
+import json
 import re
 import subprocess
 from base64 import b64decode
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from importlib.resources import files
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from typing import cast
 
-from playwright.sync_api import CDPSession, Page
-from playwright.sync_api import Error as BrowserError
+import pypdfium2
 
-from pagemill.engine.browser import katex_assets, open_page, require_chromium
+from pagemill.engine.browser import katex_assets, require_chromium
+from pagemill.engine.devtools import PipedPage
 from pagemill.engine.document import Block
 from pagemill.engine.errors import Outage, Rejected, UserError
-from pagemill.engine.formats.inline import INLINE_MATHS
-from pagemill.engine.geometry import Box
 from pagemill.engine.identity import digest
-from pagemill.engine.images import decode
-from pagemill.engine.synth.fonts import (
-    Faces,
-    draws,
-    font_sheet,
-    require_fonts,
-)
-from pagemill.engine.synth.markup import page_html
-from pagemill.engine.synth.outlines import Placement, check_placements, ink_boxes
+from pagemill.engine.images import Pixels, grey
+from pagemill.engine.synth import fonts
+from pagemill.engine.synth.outlines import outlined
+from pagemill.engine.synth.png import page_png
 from pagemill.engine.synth.programs import Program
+from pagemill.engine.synth.survey import SCRIPT, TEMPLATES, Survey, read_survey
+from pagemill.engine.synth.targets import shown_blocks
 
-_CSS_DPI = 96
-_TEMPLATES = files("pagemill.engine.synth") / "templates"
-_PLACE = (_TEMPLATES / "place.js").read_text("utf-8")
+CSS_DPI = 96
+MAX_SIDE = 4000  # CSS pixels
+PAGES_FOR_A_BROWSER = 400
+PATIENCE_S = 20
 _PDF_DATE = re.compile(rb"(/(?:Creation|Mod)Date \(D:)\d{14}")
-
-
-@dataclass(frozen=True, slots=True)
-class Compiler:
-    page: Page
-    devtools: CDPSession
-    fonts: dict[str, Faces]
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,36 +44,96 @@ class Compiled:
     blocks: tuple[Block, ...]
 
 
+class Compiler:
+    """A browser that starts when it is needed, and is replaced when it is old or has failed."""
+
+    def __init__(self) -> None:
+        self._page: PipedPage | None = None
+        self._served = 0
+
+    def lay_out(self, program: Program) -> tuple[Survey, bytes]:
+        """What the page shows, and its PDF."""
+        if not all(1 <= side <= MAX_SIDE for side in (program.width, program.height)):
+            raise Rejected("page_size", f"a side must have 1 to {MAX_SIDE:,} CSS pixels")
+        # A second browser tells the page's fault from the first browser's.
+        for _ in range(2):
+            page = self.browser()
+            try:
+                return _place(page, program), _print(page, program)
+            except Outage as error:
+                cause = str(error)
+                self.close()
+        raise Rejected("browser_failed", cause)
+
+    def close(self) -> None:
+        if self._page:
+            self._page.close()
+            self._page = None
+
+    def browser(self) -> PipedPage:
+        if self._served >= PAGES_FOR_A_BROWSER:
+            self.close()
+        if not self._page:
+            sheet = fonts.font_sheet() + (TEMPLATES / "stage.css").read_text("utf-8")
+            self._page, self._served = PipedPage(sheet), 0
+            self._page.evaluate(SCRIPT)
+            # Hit tests reach only what is in the viewport.
+            size = {"width": MAX_SIDE, "height": MAX_SIDE, "deviceScaleFactor": 1, "mobile": False}
+            self._page.call("Emulation.setDeviceMetricsOverride", dontSetVisibleSize=True, **size)
+            self._page.patience = PATIENCE_S
+        self._served += 1
+        return self._page
+
+
 @contextmanager
 def open_compiler() -> Iterator[Compiler]:
-    fonts = require_fonts()
-    with open_page(font_sheet(fonts) + (_TEMPLATES / "page.css").read_text("utf-8")) as page:
-        yield Compiler(page, page.context.new_cdp_session(page), fonts)
+    fonts.require_fonts()
+    with closing(Compiler()) as compiler:
+        yield compiler
 
 
 def compile_page(compiler: Compiler, program: Program, dpi: int) -> Compiled:
+    survey, pdf = compiler.lay_out(program)
     # The page is laid out once and then scaled, so lines break alike at every resolution.
-    scale = dpi / _CSS_DPI
+    scale = dpi / CSS_DPI
+    pixels = rasterise(pdf, program.width, program.height, scale)
+    return checked_page(program.blocks, survey, pixels, scale)
+
+
+def checked_page(blocks: Sequence[Block], survey: Survey, pixels: Pixels, scale: float) -> Compiled:
+    """For any page that a browser has surveyed and drawn, at `scale` pixels to the CSS pixel."""
+    levels = grey(pixels)
+    placed = outlined(shown_blocks(blocks, survey), levels, scale)
+    height, width = levels.shape
+    return Compiled(page_png(pixels, levels), width, height, tuple(placed))
+
+
+def check_glyphs(survey: Survey) -> None:
+    """For a character that its fonts lack, the browser would borrow a host font or draw a box."""
+    for family, characters in survey.glyphs.items():
+        if missing := fonts.lacking(family, "".join(characters.split())):
+            raise Rejected("missing_glyph", f"U+{ord(min(missing)):04X} in {family}")
+
+
+def rasterise(pdf: bytes, width: float, height: float, scale: float) -> Pixels:
+    """The top left `width` by `height` CSS pixels of the first page."""
     # Rounded down, so that no edge pixel is only partly paper.
-    width, height = int(program.style.width * scale), int(program.style.height * scale)
-    with _outage_on_failure():
-        compiler.page.set_viewport_size({"width": width, "height": height})
-        placements = _place(compiler, program, scale)
-        # Playwright's own screenshot waits for things that are settled here, and compresses slowly.
-        capture = compiler.devtools.send("Page.captureScreenshot", {"optimizeForSpeed": True})
-    image = b64decode(capture["data"])
-    boxes = ink_boxes(decode(image), placements, scale)
-    blocks = tuple(replace(block, outline=boxes[block.id].outline) for block in program.blocks)
-    return Compiled(image, width, height, blocks)
+    columns, rows = int(width * scale), int(height * scale)
+    bitmap = pypdfium2.PdfBitmap.new_native(columns, rows, pypdfium2.raw.FPDFBitmap_BGR)
+    pixels = bitmap.to_numpy()
+    pixels.fill(255)
+    # PDFium's own scaling stretches a page to whole pixels, which would move the ink off its boxes.
+    zoom = scale * CSS_DPI / 72
+    matrix = pypdfium2.raw.FS_MATRIX(zoom, 0, 0, zoom, 0, 0)
+    area = pypdfium2.raw.FS_RECTF(0, 0, columns, rows)
+    with pypdfium2.PdfDocument(pdf) as document:
+        pypdfium2.raw.FPDF_RenderPageBitmapWithMatrix(bitmap, document[0], matrix, area, 0)
+    return cast(Pixels, pixels)
 
 
 def print_pdf(compiler: Compiler, program: Program) -> bytes:
     """The page as a vector PDF, with a fixed date so that its bytes, and so its id, repeat."""
-    width, height = f"{program.style.width}px", f"{program.style.height}px"
-    with _outage_on_failure():
-        _place(compiler, program, 1)
-        pdf = compiler.page.pdf(width=width, height=height, print_background=True, page_ranges="1")
-    return _PDF_DATE.sub(rb"\g<1>20000101000000", pdf)
+    return _PDF_DATE.sub(rb"\g<1>20000101000000", compiler.lay_out(program)[1])
 
 
 def toolchain() -> dict[str, str]:
@@ -94,39 +145,32 @@ def toolchain() -> dict[str, str]:
             f"{chromium} did not give its version: "
             "run `playwright install-deps chromium`, or set PAGEMILL_CHROMIUM"
         )
-    fonts = [path.read_bytes() for faces in require_fonts().values() for path in faces]
-    return {"chromium": version[0], "katex": digest(*katex_assets()), "fonts": digest(*fonts)}
+    return {
+        "chromium": version[0],
+        "pdfium": str(pypdfium2.PDFIUM_INFO),
+        "katex": digest(*katex_assets()),
+        "fonts": digest(fonts.font_sheet(), fonts.installed_fonts()),
+    }
 
 
-def _place(compiler: Compiler, program: Program, scale: float) -> dict[str, Placement]:
-    _check_glyphs(compiler, program)
-    report = compiler.page.evaluate(_PLACE, {"html": page_html(program), "scale": scale})
-    if "rejected" in report:
-        raise Rejected(*report["rejected"])
-    placements = {name: Placement(*(Box(*e) for e in boxes)) for name, boxes in report["blocks"]}
-    assert len(placements) == len(program.blocks), "block ids must be unique"
-    check_placements(placements, scale)
-    return placements
+def _place(page: PipedPage, program: Program) -> Survey:
+    given = {name: getattr(program, name) for name in ("html", "css", "width", "height")}
+    given["kinds"] = {block.id: block.kind for block in program.blocks}
+    # One string crosses the protocol much faster than a tree of values.
+    report = page.evaluate(f"JSON.stringify(attempt(() => place({json.dumps(given)})))")
+    survey = read_survey(json.loads(report))
+    check_glyphs(survey)
+    return survey
 
 
-def _check_glyphs(compiler: Compiler, program: Program) -> None:
-    """For a character that its font lacks, the browser would borrow a host font or draw a box."""
-    for block in program.blocks:
-        family = program.style.title_font if block.kind == "title" else program.style.font
-        if family not in compiler.fonts:
-            raise Rejected("font_not_loaded", family)
-        for text in (block.text, *(cell.text for cell in block.cells)):
-            parts = ["", text] if block.kind == "formula" else INLINE_MATHS.split(text)
-            prose, maths = "".join("".join(parts[::2]).split()), "".join(parts[1::2])
-            lacking = {c for c in set(prose) for f in compiler.fonts[family] if not draws(f, c)}
-            lacking |= {c for c in maths if not c.isascii()}
-            if lacking:
-                raise Rejected("missing_glyph", f"U+{ord(min(lacking)):04X} in {block.id}")
-
-
-@contextmanager
-def _outage_on_failure() -> Iterator[None]:
-    try:
-        yield
-    except BrowserError as error:
-        raise Outage(f"Chromium failed: {error.message.splitlines()[0]}") from error
+def _print(page: PipedPage, program: Program) -> bytes:
+    reply = page.call(
+        "Page.printToPDF",
+        # With room to spare, since Chromium shrinks a page that is wider than its paper.
+        paperWidth=(program.width + 2) / CSS_DPI,
+        paperHeight=(program.height + 2) / CSS_DPI,
+        printBackground=True,
+        generateTaggedPDF=False,
+        **dict.fromkeys(("marginTop", "marginRight", "marginBottom", "marginLeft"), 0),
+    )
+    return b64decode(reply["data"])

@@ -1,16 +1,9 @@
-// Swaps a page into the warm document and reports its geometry, in image pixels.
-({ html, scale }) => {
-  const reject = (reason, detail) => ({ rejected: [reason, detail] });
-  const edges = (rect) => [rect.left, rect.top, rect.right, rect.bottom];
+// Puts a program on the warm document, and drops the blocks that its flows have no room for.
+// A page that cannot be exact throws [reason, detail].
 
-  const unloaded = [...document.fonts].find((font) => font.status !== "loaded");
-  if (unloaded) return reject("font_not_loaded", unloaded.family);
-
-  document.body.innerHTML = html;
-  document.querySelector("article").style.transform = `scale(${scale})`;
-
-  for (const element of document.querySelectorAll("[data-maths]")) {
-    const latex = element.textContent;
+const typeset = (root) => {
+  for (const element of root.querySelectorAll("[data-maths]")) {
+    const latex = (element.dataset.latex = element.textContent);
     try {
       katex.render(latex, element, {
         displayMode: element.dataset.maths === "display",
@@ -22,40 +15,102 @@
         },
       });
     } catch (error) {
-      return reject("maths_error", `${latex}: ${error.message}`);
+      throw ["maths_error", `${latex}: ${error.message}`];
     }
   }
+};
 
-  // How far a block's text strays from its box. Heights count by their middles, because the
-  // rectangles of large operators are far taller than their ink.
-  const reach = (element) => {
-    let [left, top, right, bottom] = edges(element.getBoundingClientRect());
-    const range = document.createRange();
-    const texts = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
-    while (texts.nextNode()) {
-      range.selectNodeContents(texts.currentNode);
-      for (const rect of range.getClientRects()) {
-        if (rect.width === 0) continue;
-        const middle = (rect.top + rect.bottom) / 2;
-        [left, right] = [Math.min(left, rect.left), Math.max(right, rect.right)];
-        [top, bottom] = [Math.min(top, middle), Math.max(bottom, middle)];
-      }
-    }
-    return [left, top, right, bottom];
+// KaTeX prints an equation number over a formula that is too wide to leave it room.
+const runsIntoNumber = (block) => {
+  const number = block.querySelector(".katex-html > :is(.tag, .katex-tag)");
+  const last = number?.previousElementSibling;
+  return last && last.getBoundingClientRect().right + 2 > number.getBoundingClientRect().left;
+};
+
+// Returns the ids of the blocks that it dropped.
+const fit = (flow, kinds) => {
+  const style = getComputedStyle(flow);
+  const length = (name) => parseFloat(style[name]) || 0;
+  const columns = length("columnCount") || 1;
+  const inner = flow.clientWidth - length("paddingLeft") - length("paddingRight");
+  const column = (inner - (columns - 1) * length("columnGap")) / columns;
+  const blocks = () => [...flow.querySelectorAll("[data-block]")];
+  const kind = (block) => kinds[block.dataset.block];
+  const unit = (block) => {
+    const group = block.closest("[data-group]");
+    return group && group !== flow && flow.contains(group) ? group : block;
+  };
+  const remove = (element) => {
+    // Or an empty box would stay behind.
+    const alone = () =>
+      [...element.parentElement.querySelectorAll("[data-block]")].every((b) => element.contains(b));
+    while (element.parentElement !== flow && alone()) element = element.parentElement;
+    element.remove();
+  };
+  const tooWide = (block) => {
+    if (!["table", "formula", "code"].includes(kind(block))) return false;
+    const spans = getComputedStyle(unit(block)).columnSpan === "all";
+    if (block.offsetWidth > inner + 1 || block.scrollWidth > block.clientWidth + 2) return true;
+    const wider = (than) => block.getClientRects()[0]?.width > than + 1;
+    return (block.localName === "table" && !spans && wider(column)) || runsIntoNumber(block);
+  };
+  const firstMisfit = () => {
+    const { left, right, bottom } = flow.getBoundingClientRect();
+    const floor = bottom - length("paddingBottom") - length("borderBottomWidth");
+    return blocks().find((block) => {
+      const rects = [...block.getClientRects()];
+      if (rects.length > 1 && !FLOWING.includes(kind(block))) return true;
+      const outside = (r) => r.bottom > floor + 1 || r.right > right + 1 || r.left < left - 1;
+      return !block.closest("[data-over]") && rects.some(outside);
+    });
   };
 
-  const blocks = [];
-  for (const element of document.querySelectorAll("[data-block]")) {
-    const id = element.dataset.block;
-    if (element.getClientRects().length > 1) return reject("overflow", `${id} is split`);
-    // KaTeX prints an equation number over a formula that is too wide to leave it room.
-    const number = element.querySelector(".katex-html > :is(.tag, .katex-tag)");
-    const last = number?.previousElementSibling;
-    if (last && last.getBoundingClientRect().right > number.getBoundingClientRect().left) {
-      return reject("overlap", `${id} runs into its number`);
+  const before = blocks();
+  for (const block of before.filter(tooWide)) {
+    const previous = before[before.indexOf(block) - 1];
+    const captioned = previous?.matches("[data-keep]") && kind(previous) === "caption";
+    for (const gone of captioned ? [previous, block] : [block]) {
+      if (gone.isConnected) remove(unit(gone));
     }
-    const [box, frame] = [element, element.parentElement].map((e) => e.getBoundingClientRect());
-    blocks.push([id, [edges(box), reach(element), edges(frame)]]);
   }
-  return { blocks };
-}
+  // Columns may be balanced anew after a cut, so look again.
+  for (let misfit; (misfit = firstMisfit()); ) {
+    const rest = new Range();
+    rest.selectNodeContents(flow);
+    rest.setStartAfter(unit(misfit));
+    rest.deleteContents();
+    remove(unit(misfit));
+  }
+  if (before.length && !before.at(-1).isConnected) {
+    for (let last; (last = blocks().at(-1))?.matches("[data-keep]"); ) remove(unit(last));
+  }
+  return before.filter((block) => !block.isConnected).map((block) => block.dataset.block);
+};
+
+const FLOWING = ["text", "list", "footnote"];
+let sharedSheet;
+
+const place = ({ html, css, width, height, kinds }) => {
+  if (!sharedSheet) {
+    sharedSheet = new CSSStyleSheet();
+    const rules = [...document.styleSheets[0].cssRules].filter((r) => r instanceof CSSStyleRule);
+    sharedSheet.replaceSync(rules.map((rule) => rule.cssText).join(""));
+  }
+  // In a shadow tree, a page's rules come and go without the document's fonts being rebuilt.
+  const host = document.createElement("page-host");
+  const shadow = host.attachShadow({ mode: "open" });
+  const sheet = new CSSStyleSheet();
+  sheet.replaceSync(`:where(page-root){${css}}`);
+  shadow.adoptedStyleSheets = [sharedSheet, sheet];
+  const root = shadow.appendChild(document.createElement("page-root"));
+  host.style.cssText = root.style.cssText = `width:${width}px;height:${height}px`;
+  root.innerHTML = html;
+  for (const block of root.querySelectorAll("[data-block]")) {
+    if (!FLOWING.includes(kinds[block.dataset.block])) block.style.breakInside = "avoid";
+  }
+  typeset(root);
+  document.body.replaceChildren(host);
+  const flows = [...root.querySelectorAll("[data-flow]")];
+  const dropped = flows.flatMap((flow) => (flow.isConnected ? fit(flow, kinds) : []));
+  return { ...survey(root, kinds), dropped };
+};

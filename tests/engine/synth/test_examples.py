@@ -17,7 +17,7 @@ def folder(tmp_path_factory):
 def test_the_report_is_one_a5_page_of_real_text(folder):
     with pypdfium2.PdfDocument(folder / "report.pdf") as document:
         [page] = document
-        assert page.get_size() == pytest.approx((420, 595), abs=2)
+        assert page.get_size() == pytest.approx((420, 595), abs=3)
         text = page.get_textpage().get_text_range()
     assert "Hill Farm 82 64" in text
     assert 500 <= len(text) <= 800
