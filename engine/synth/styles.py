@@ -1,12 +1,24 @@
 """How a page looks, apart from what it says. Lengths are CSS pixels, 96 to the inch."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
 from typing import Literal, get_args
 
-from pagemill.engine.synth.fonts import FAMILIES
+from pagemill.engine.synth.fonts import pick_font
 
-Rules = Literal["grid", "rows", "booktabs", "striped", "none"]
+Paper = tuple[int, int]
+Face = Literal["serif", "sans", "mono", "hand", "display"]
+Rules = Literal["grid", "banded", "booktabs", "rows", "striped", "uprights", "underhead", "none"]
+
+A3, A4, A5, B5 = (1123, 1587), (794, 1123), (559, 794), (665, 945)
+LETTER, LEGAL, TABLOID, ROYAL = (816, 1056), (816, 1344), (1056, 1632), (590, 885)
+RULES: tuple[Rules, ...] = get_args(Rules)
+BLACK = ("#111111",)
+SOBER = ("#111111", "#111111", "#17365d", "#7a1f1f", "#1d5240", "#1f4e8c", "#3d3d3d")
+BRIGHT = ("#c0272d", "#0a66b2", "#00796b", "#c2500a", "#6a3d9a", "#b0205f", "#2e7d32", "#12366b")
+WHITE = ("#ffffff",)
+CREAM = ("#ffffff", "#ffffff", "#ffffff", "#fdfaf1", "#faf7f0", "#f8f9fa")
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,54 +26,78 @@ class Style:
     width: int
     height: int
     margin: int
-    font_size: float
+    size: float  # of the body text
+    leading: float  # in ems
     font: str
     title_font: str
-    columns: int = 1
-    leading: float = 1.35  # in ems
-    justified: bool = False
-    centred: bool = False  # of the headline, the captions and the page number
-    rules: Rules = "grid"
-    paper: str = "#ffffff"
-    accent: str = "#000000"
+    code_font: str
+    gap: int  # between columns
+    justified: bool
+    indented: bool  # whether an indent parts paragraphs, or a space
+    rules: Rules
+    paper: str
+    ink: str
+    accent: str
 
 
-A4, LETTER, A5, A6 = (794, 1123), (816, 1056), (559, 794), (397, 559)
-CARD, SLIDE = (576, 384), (960, 540)
-
-# Paper, columns, margins and font sizes. On the last four, type is still 10 pixels or more when
-# the page is shrunk to the single 512-pixel tile of a small model.
-_LAYOUTS = (
-    (A4, 1, (64, 96), (14, 16)),
-    (A4, 2, (56, 72), (12, 13.5)),
-    (LETTER, 1, (72, 96), (14, 16)),
-    (LETTER, 2, (56, 72), (12, 13.5)),
-    (A5, 1, (48, 60), (15.5, 17.5)),
-    (A6, 1, (34, 42), (12.5, 14.5)),
-    (CARD, 1, (36, 44), (13.5, 16)),
-    (SLIDE, 1, (52, 64), (19, 23)),
-)
-_PAPERS = ("#ffffff", "#ffffff", "#ffffff", "#fdfaf1", "#f5f7fa")
-_ACCENTS = ("#000000", "#000000", "#17365d", "#7a1f1f", "#1d5240", "#3d3d3d")
+def landscape(paper: Paper) -> Paper:
+    return paper[1], paper[0]
 
 
-def draw_style(rng: Random) -> Style:
-    (width, height), columns, margins, sizes = rng.choice(_LAYOUTS)
-    proportional = [name for name in FAMILIES if "Mono" not in name]
-    typed = columns == 1 and rng.random() < 0.08
-    font = "Liberation Mono" if typed else rng.choice(proportional)
+def is_chinese(language: str) -> bool:
+    return language == "mixed" or language.startswith("zh")
+
+
+def draw_style(
+    rng: Random,
+    language: str,
+    papers: Sequence[Paper],
+    margin: tuple[int, int],
+    size: tuple[float, float],
+    faces: Sequence[Face],
+    title_faces: Sequence[Face],
+    accents: Sequence[str],
+    tints: Sequence[str],
+    rules: Sequence[Rules],
+    leading: tuple[float, float],
+    bookish: float,
+) -> Style:
+    width, height = rng.choice(papers)
+    face, title_face = rng.choice(faces), rng.choice(title_faces)
+    font = pick_font(rng, language, face)
+    chinese = is_chinese(language)
+    # Scripts without Latin's low x-height are set more openly.
+    extra = 0 if language == "en" else 0.25
+    points = round(rng.uniform(*size), 1)
     return Style(
         width=width,
         height=height,
-        margin=rng.randint(*margins),
-        font_size=round(rng.uniform(*sizes), 1),
+        margin=rng.randint(*margin),
+        size=points,
+        leading=round(rng.uniform(*leading) + extra, 2),
         font=font,
-        title_font=rng.choice((font, rng.choice(proportional))),
-        columns=columns,
-        leading=round(rng.uniform(1.22, 1.45), 2),
-        justified=not typed and height > width and rng.random() < 0.5,
-        centred=rng.random() < 0.5,
-        rules=rng.choice(get_args(Rules)),
-        paper=rng.choice(_PAPERS),
-        accent=rng.choice(_ACCENTS),
+        title_font=font if title_face == face else pick_font(rng, language, title_face),
+        code_font=pick_font(rng, language, "mono"),
+        gap=round(points * rng.uniform(1.5, 2.4)),
+        justified=rng.random() < bookish or (chinese and bookish > 0),
+        indented=rng.random() < (bookish**0.25 if chinese else bookish),
+        rules=rng.choice(rules),
+        paper=rng.choice(tints),
+        ink=rng.choice(("#000000", "#111111", "#231f20")),
+        accent=rng.choice(accents),
+    )
+
+
+def style_css(style: Style, language: str, direction: str) -> str:
+    """The rule for the page's root. `templates/page.css` reads its variables."""
+    chinese = is_chinese(language)
+    indent = ("2em" if chinese else "1.3em") if style.indented else "0"
+    return (
+        f"&{{background:{style.paper};color:{style.ink};direction:{direction};"
+        f"font:{style.size}px/{style.leading} {style.font};--title:{style.title_font};"
+        f"--code:{style.code_font};--paper:{style.paper};--accent:{style.accent};"
+        f"--wash:color-mix(in srgb,{style.accent} 10%,{style.paper});--margin:{style.margin}px;"
+        f"--gap:{style.gap}px;--align:{'justify' if style.justified else 'start'};"
+        f"--indent:{indent};--skip:{'0.12em' if style.indented else '0.6em'};"
+        f"--slant:{'normal' if chinese or direction == 'rtl' else 'italic'}}}"
     )

@@ -1,0 +1,247 @@
+"""Blocks that belong together, such as a table and its caption, and running matter made of them."""
+
+from collections.abc import Callable, Mapping
+from math import ceil
+from typing import Literal
+
+from pagemill.engine.document import Block, Kind
+from pagemill.engine.synth.draft import Draft
+from pagemill.engine.synth.figures import draw_figure
+from pagemill.engine.synth.formulas import draw_formula
+from pagemill.engine.synth.listings import draw_listing
+from pagemill.engine.synth.markup import Run, bold, italic, raised
+from pagemill.engine.synth.parts import NOTHING, Part, box, group, join
+from pagemill.engine.synth.seals import draw_seal
+from pagemill.engine.synth.tables import draw_cells
+
+Passage = Callable[[Draft, float], Part]
+"""Writes for a column of that width."""
+TableKind = Literal["data", "financial", "text", "maths"]
+
+COMMON: tuple[Kind, ...] = (
+    *("title", "text", "list", "table", "caption"),
+    *("header", "footer", "page_number"),
+)
+"""What any family can promise if it calls `running` and `furniture`."""
+
+_OVERFILL = 1.12  # since `rough_height` is only a guess
+_REPEAT = 0.1  # of its weight, for a passage to follow its like
+_LAST_LINES = 16  # of a flow, kept for short paragraphs, so that what is dropped leaves no hole
+
+
+def prose(page: Draft, size: int, maths: bool = False) -> list[str | Run]:
+    """A paragraph's runs: now and then with a stressed term or a citation."""
+    rng, writer = page.rng, page.writer
+    if size < 240 or rng.random() < 0.75:
+        return [writer.paragraph(size, maths)]
+    first, second = writer.paragraph(size // 2, maths), writer.paragraph(size // 2, maths)
+    if "$" in first + second:
+        return [first, page.space, second] if maths else [first]
+    if rng.random() < 0.4:
+        return [first, page.space, rng.choice((bold, italic))(writer.sentence())]
+    number = rng.randint(1, 48)
+    cited = rng.choice((raised(f"[{number}]"), raised(str(number))))
+    return [first, cited, page.space, second]
+
+
+def paragraph(page: Draft, width: float, maths: bool = False) -> Part:
+    line = 2.1 * width / page.style.size
+    return page.paragraph(*prose(page, int(min(line, 85) * page.rng.uniform(3, 8)), maths))
+
+
+def maths_paragraph(page: Draft, width: float) -> Part:
+    return paragraph(page, width, maths=True)
+
+
+def brief(page: Draft, width: float) -> Part:
+    return page.paragraph(page.writer.paragraph(int(min(width, 500) / page.style.size * 5)))
+
+
+def numeral(page: Draft, number: int) -> str:
+    """What precedes a main heading."""
+    return "一二三四五六七八九十"[(number - 1) % 10] + "、" if page.chinese else f"{number}. "
+
+
+def sections(page: Draft, look: str = "", size: float = 1.15, numbered: float = 0.7) -> Passage:
+    """A passage that opens a section, in one manner for the whole page."""
+    chapter = page.rng.randint(2, 9)
+    manner = page.rng.choice(("main", "sub")) if page.chance(numbered) else "bare"
+
+    def section(page: Draft, width: float) -> Part:
+        number = page.next_number("section")
+        marks = {"main": numeral(page, number), "sub": f"{chapter}.{number} ", "bare": ""}
+        title = page.title(marks[manner] + page.writer.heading(), size=size, look=look)
+        return join(title, paragraph(page, width))
+
+    return section
+
+
+def items(page: Draft, count: int, look: str = "") -> Part:
+    marker = page.rng.choice(("", "", "", "{n}. ", "({n}) ", "({a}) ", "{n}) "))
+    marks = (marker.format(n=n + 1, a=chr(ord("a") + n)) for n in range(count))
+    return join(*(page.item(mark + page.writer.sentence(), look=look) for mark in marks))
+
+
+def listed(page: Draft, width: float) -> Part:
+    return join(page.paragraph(page.writer.sentence()), items(page, page.rng.randint(2, 5)))
+
+
+def formula(page: Draft, width: float, numbered: bool = False) -> Part:
+    # A number takes room that a narrow column lacks.
+    tagged = numbered and width > 24 * page.style.size
+    tag = rf" \tag{{{page.next_number('formula')}}}" if tagged else ""
+    return page.formula(draw_formula(page.rng) + tag)
+
+
+def equation(page: Draft, width: float) -> Part:
+    lead = page.paragraph(page.writer.paragraph(page.rng.randint(80, 240), maths=True))
+    return join(lead, formula(page, width, numbered=True))
+
+
+def caption(page: Draft, term: str) -> Part:
+    label = f"{page.writer.term(term)}{page.space}{page.next_number(term)}"
+    words = page.writer.title() if page.chinese or page.chance(0.5) else page.writer.sentence()
+    return page.text(bold(label if page.chinese else f"{label}."), " ", words, kind="caption")
+
+
+def bare_table(
+    page: Draft, width: float, rows: int, kind: TableKind = "data", look: str = ""
+) -> Part:
+    ems = width / page.style.size
+    most = int(ems / 13) if kind == "text" else int((ems - 9) / (7 if kind == "maths" else 5.5))
+    columns = page.rng.randint(max(2, min(most, 8) - 2), max(2, min(most, 8)))
+    return page.table(draw_cells(page.rng, page.writer, rows, columns, kind), look=look)
+
+
+def table(page: Draft, width: float, kind: TableKind = "data") -> Part:
+    rows = page.rng.randint(2, 4) if kind == "text" else page.rng.randint(3, 8)
+    look = "centred" if kind != "text" and page.style.rules == "grid" else ""
+    parts = [caption(page, "table"), bare_table(page, width, rows, kind, look)]
+    if page.chance(0.25):
+        parts.append(page.text(page.labelled("note"), page.writer.sentence(), kind="footnote"))
+    return group(*parts, look="spaced")
+
+
+def text_table(page: Draft, width: float) -> Part:
+    return table(page, width, "text")
+
+
+def picture(page: Draft, width: float, height: float, css: str = "") -> Part:
+    drawn = draw_figure(page.rng, int(width), int(height))
+    return page.picture(drawn, int(width), int(height), css=css)
+
+
+def figure(page: Draft, width: float) -> Part:
+    width = min(width, 460) * page.rng.uniform(0.75, 1)
+    height = min(width * page.rng.uniform(0.45, 0.7), page.height / 4)
+    return group(picture(page, width, height), caption(page, "figure"), look="spaced")
+
+
+def bare_chart(page: Draft, width: float, height: float) -> Part:
+    # Matplotlib is slow to import, and most pages have no chart.
+    from pagemill.engine.synth.charts import draw_chart
+
+    drawn = draw_chart(page.rng, page.writer, int(width), int(height))
+    return page.picture(drawn, int(width), int(height))
+
+
+def chart(page: Draft, width: float) -> Part:
+    width = min(width, 520)
+    plot = bare_chart(page, width, min(max(width * 0.6, 230), 280))
+    return group(plot, caption(page, "figure"), look="spaced")
+
+
+def listing(
+    page: Draft, width: float, theme: str = "default", css: str = "", most: float = 14
+) -> Part:
+    language, source = draw_listing(page.rng, page.rng.randint(4, max(4, int(most))))
+    longest = max(len(line) + sum(ord(c) > 0x2E7F for c in line) for line in source.split("\n"))
+    size = max(8.5, min(0.86 * page.style.size, width / (0.61 * longest + 3)))
+    return page.code(language, source, theme, css=f"font-size:{size:.1f}px;{css}")
+
+
+def seal(page: Draft, size: int, css: str, text: str | None = None) -> Part:
+    """Goes in a box with `position:relative`; `css` says where."""
+    return page.picture(draw_seal(page.rng, page.writer, size, text), size, size, css=css)
+
+
+def footnoted(page: Draft, probability: float) -> tuple[Part, Part]:
+    """A paragraph with raised marks and the notes that they point to, or nothing twice."""
+    if not page.chance(probability, "footnote"):
+        return NOTHING, NOTHING
+    runs: list[str | Run] = []
+    notes = [box(css="width:28%;margin-top:0.6em;border-top:1px solid")]
+    for _ in range(page.rng.randint(1, 3)):
+        mark = raised(str(page.next_number("footnote")))
+        runs += [_unpriced(page), mark, page.space]
+        notes.append(page.text(mark, " ", _unpriced(page), kind="footnote"))
+    return page.paragraph(*runs, _unpriced(page)), join(*notes)
+
+
+def _unpriced(page: Draft) -> str:
+    """A sentence that can stand beside maths."""
+    return page.writer.sentence().replace("$", "")
+
+
+_NEEDED: dict[Kind, Passage] = {
+    "chart": chart,
+    "table": table,
+    "figure": figure,
+    "code": listing,
+    "formula": lambda page, width: join(equation(page, width), formula(page, width)),
+    "list": listed,
+    "caption": table,
+    "title": lambda page, width: sections(page)(page, width),
+}
+
+
+def running(
+    page: Draft,
+    mix: Mapping[Passage, float],
+    width: float,
+    height: float,
+    filler: Passage = brief,
+    needed: bool = True,
+) -> Part:
+    """Passages, drawn by weight, that overfill a flow whose columns add up to `height`.
+
+    Kinds that the page still needs come first, where they are not dropped.
+    """
+    parts = [make(page, width) for kind, make in _NEEDED.items() if needed and kind in page.needs]
+    left = height - sum(rough_height(page, part, width) for part in parts)
+    last = min(_LAST_LINES * page.style.size * page.style.leading, height / 3)
+    previous = None
+    while left > (1 - _OVERFILL) * height - 2 * page.style.size:
+        choices = {each: w * (_REPEAT if each is previous else 1) for each, w in mix.items()}
+        [passage] = page.rng.choices([*choices], [*choices.values()]) if choices else [filler]
+        part = (passage if left > last else filler)(page, width)
+        # One that may not fit would take all that follows with it.
+        if left > last and 1.25 * rough_height(page, part, width) > left:
+            last = left
+            continue
+        parts.append(part)
+        left -= rough_height(page, part, width)
+        previous = None if passage in (paragraph, maths_paragraph) else passage
+    return join(*parts)
+
+
+def rough_height(page: Draft, part: Part, width: float) -> float:
+    """Says only how much to write. The browser decides what fits."""
+    ems = width / page.style.size
+    lines = sum(_rough_lines(block, ems, page.style.leading) for block in part.blocks)
+    return part.pictured + lines * page.style.size * page.style.leading
+
+
+def _rough_lines(block: Block, ems: float, leading: float) -> float:
+    match block.kind:
+        case "figure" | "chart" | "seal":
+            return 0
+        case "table":
+            return 1.6 / leading * (1 + max(cell.row for cell in block.cells))
+        case "formula":
+            return (2.2 + block.text.count("\\\\")) / leading
+        case "code":
+            return (2.5 + block.text.count("\n")) / leading
+    wide = (len(block.text.encode("utf-8")) - len(block.text)) / 2  # a Chinese character counts 1
+    length = 0.42 * len(block.text) + 0.58 * wide * (max(block.text) > "\u2e7f")
+    return ceil(length / ems) + (0.8 if block.kind == "title" else 0.1)
