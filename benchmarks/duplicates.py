@@ -18,6 +18,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from benchmarks.table import Row, cpu_seconds
 from pagemill.engine.degrade.scan import scan
+from pagemill.engine.degrade.shots import Assets
 from pagemill.engine.images import Pixels, decode, encode_jpeg, grey, shrink
 from pagemill.engine.ingest.fingerprints import Fingerprint, candidates, fingerprint, same_page
 from pagemill.engine.synth.fonts import require_fonts
@@ -112,7 +113,7 @@ def _recompress(page: Pixels, rng: Generator) -> Pixels:
 
 
 def _scan(page: Pixels, rng: Generator) -> Pixels:
-    return decode(scan(page, rng, rng.random())[0])
+    return decode(scan(page, rng, rng.random(), Assets()).image)
 
 
 def _rescan(page: Pixels, rng: Generator) -> Pixels:

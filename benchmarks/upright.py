@@ -15,6 +15,7 @@ import pypdfium2
 
 from benchmarks.table import Row, cpu_seconds
 from pagemill.engine.degrade.scan import scan
+from pagemill.engine.degrade.shots import Assets
 from pagemill.engine.images import Pixels, decode, encode_jpeg
 from pagemill.engine.ingest.capture import detect_capture
 from pagemill.models.orientation import load_orientation
@@ -64,7 +65,11 @@ def rows() -> Iterator[Row]:
             check(decode(encode_jpeg(page, 75)), "digital pages as JPEG right", ("digital",))
         if kind == "pdf" and n % 3 == 0:
             rng = np.random.default_rng(n)
-            check(decode(scan(page, rng, rng.random())[0]), "simulated scans right", ("scan",))
+            check(
+                decode(scan(page, rng, rng.random(), Assets()).image),
+                "simulated scans right",
+                ("scan",),
+            )
     for subject, outcomes in sorted(shares.items()):
         yield Row(subject, 100 * fmean(outcomes), f"% of {len(outcomes)}")
     for subject, times in seconds.items():

@@ -18,6 +18,7 @@ from pagemill.engine.degrade.effects import (
     size_of,
     stretch,
 )
+from pagemill.engine.degrade.shots import Assets, Shot
 from pagemill.engine.degrade.warp import Warp, move_outline, move_pixels
 from pagemill.engine.geometry import Box
 from pagemill.engine.images import Pixels, encode_jpeg
@@ -26,7 +27,7 @@ _WOODS = ((0.33, 0.56, 0.76), (0.2, 0.3, 0.46), (0.52, 0.68, 0.8))  # BGR
 _PLAINS = ((0.66, 0.68, 0.68), (0.2, 0.19, 0.18), (0.4, 0.46, 0.42), (0.46, 0.36, 0.3))
 
 
-def photograph(page: Pixels, rng: Generator, severity: float) -> tuple[bytes, Warp]:
+def photograph(page: Pixels, rng: Generator, severity: float, assets: Assets) -> Shot:
     # The paper ages less than on the scan path, because the light takes its own share of contrast.
     sheet = print_on_paper(page, rng, severity / 2)
     warp = aim(size_of(page), rng, severity)
@@ -34,7 +35,7 @@ def photograph(page: Pixels, rng: Generator, severity: float) -> tuple[bytes, Wa
     view = shade(view, _light(rng, severity) * _shadow(rng, severity)[..., None])
     view = blur(view, 0.3 + severity * rng.uniform(0.1, 0.7))
     view = add_noise(view, rng, 1.5 + severity * rng.uniform(1, 6))
-    return encode_jpeg(view, round(92 - severity * rng.uniform(10, 40))), warp
+    return Shot(encode_jpeg(view, round(92 - severity * rng.uniform(10, 40))), warp, {})
 
 
 def _desk(warp: Warp, rng: Generator) -> Pixels:

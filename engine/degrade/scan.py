@@ -7,11 +7,12 @@ import numpy as np
 from numpy.random import Generator
 
 from pagemill.engine.degrade.effects import add_noise, blur, print_on_paper, size_of
+from pagemill.engine.degrade.shots import Assets, Shot
 from pagemill.engine.degrade.warp import Size, Warp, framed, move_pixels
 from pagemill.engine.images import Pixels, encode_jpeg, grey
 
 
-def scan(page: Pixels, rng: Generator, severity: float) -> tuple[bytes, Warp]:
+def scan(page: Pixels, rng: Generator, severity: float, assets: Assets) -> Shot:
     sheet = print_on_paper(page, rng, severity)
     warp = _skew(size_of(page), rng, severity)
     width, height = warp.view_size
@@ -21,7 +22,7 @@ def scan(page: Pixels, rng: Generator, severity: float) -> tuple[bytes, Warp]:
     view = add_noise(view, rng, 1 + severity * rng.uniform(2, 8))
     if rng.random() < 0.4:
         view = cast(Pixels, cv2.cvtColor(grey(view), cv2.COLOR_GRAY2BGR))
-    return encode_jpeg(view, round(92 - severity * rng.uniform(20, 55))), warp
+    return Shot(encode_jpeg(view, round(92 - severity * rng.uniform(20, 55))), warp, {})
 
 
 def _skew(page_size: Size, rng: Generator, severity: float) -> Warp:

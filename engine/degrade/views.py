@@ -9,6 +9,7 @@ import numpy as np
 from pagemill.engine.degrade.gate import check_frame, check_legible
 from pagemill.engine.degrade.photo import photograph
 from pagemill.engine.degrade.scan import scan
+from pagemill.engine.degrade.shots import Assets
 from pagemill.engine.degrade.warp import move_outline
 from pagemill.engine.document import Block, Capture
 from pagemill.engine.images import Pixels, decode
@@ -52,7 +53,8 @@ def make_view(
     severity = drawn if severity is None else severity
     if not 0 <= severity <= 1:
         raise ValueError(f"severity must be between 0 and 1, not {severity}")
-    image, warp = _PATHS[capture](pixels, rng, severity)
+    shot = _PATHS[capture](pixels, rng, severity, Assets())
+    image, warp = shot.image, shot.warp
     moved = tuple(replace(block, outline=move_outline(block.outline, warp)) for block in blocks)
     check_frame(moved, warp.view_size)
     # The gate sees the decoded file, since compression does harm of its own.

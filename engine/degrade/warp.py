@@ -22,6 +22,8 @@ Points = NDArray[np.float64]
 Map = Callable[[Points], Points]
 Size = tuple[int, int]
 """Width, height."""
+Mesh = NDArray[np.float32]
+"""Shaped (rows, columns, 2): an x, y for each node of an even grid, from edge to edge."""
 
 _TOLERANCE = 0.5  # pixels between a moved outline and the curve that it stands for
 
@@ -31,6 +33,13 @@ class Warp:
     page_size: Size
     view_size: Size
     page_to_view: Map
+    view_to_page: Map
+
+
+def areas(mesh: Mesh) -> NDArray[np.float32]:
+    """The Jacobian's determinant in each cell: negative where the page is turned over."""
+    across, down = np.diff(mesh, axis=1)[:-1], np.diff(mesh, axis=0)[:, :-1]
+    return across[..., 0] * down[..., 1] - across[..., 1] * down[..., 0]
 
 
 def framed(page_to_plane: Map, page_size: Size, margins: NDArray[np.float64]) -> Warp:
@@ -41,7 +50,12 @@ def framed(page_to_plane: Map, page_size: Size, margins: NDArray[np.float64]) ->
     rim = page_to_plane(np.concatenate(_edges(Box(0, 0, *page_size).outline)))
     origin = rim.min(axis=0) - margins[0]
     width, height = np.ceil(rim.max(axis=0) + margins[1] - origin)
-    return Warp(page_size, (int(width), int(height)), lambda points: page_to_plane(points) - origin)
+    return Warp(
+        page_size,
+        (int(width), int(height)),
+        lambda points: page_to_plane(points) - origin,
+        lambda points: _invert(points + origin, page_to_plane, page_size),
+    )
 
 
 def move_pixels(page: Pixels, warp: Warp, backdrop: Pixels) -> Pixels:
@@ -76,18 +90,18 @@ def _remap_tables(warp: Warp) -> list[cv2.typing.MatLike]:
     # One spare node on every side, since resizing clamps where it would have to extrapolate.
     xs, ys = ((np.arange(math.ceil(side / step) + 2) - 0.5) * step for side in (width, height))
     nodes = np.stack(np.meshgrid(xs, ys), axis=-1)
-    coarse = _view_to_page(nodes.reshape(-1, 2), warp).reshape(nodes.shape) - 0.5
+    coarse = warp.view_to_page(nodes.reshape(-1, 2)).reshape(nodes.shape) - 0.5
     tables = (
         cv2.resize(axis, None, fx=step, fy=step) for axis in cv2.split(coarse.astype(np.float32))
     )
     return [table[step : step + height, step : step + width] for table in tables]
 
 
-def _view_to_page(targets: Points, warp: Warp) -> Points:
+def _invert(targets: Points, forward: Map, page_size: Size) -> Points:
     """Inverts the map by iteration; the homography through the corners is the first guess."""
-    corners = np.array(Box(0, 0, *warp.page_size).outline)
+    corners = np.array(Box(0, 0, *page_size).outline)
     homography = cv2.getPerspectiveTransform(
-        warp.page_to_view(corners).astype(np.float32), corners.astype(np.float32)
+        forward(corners).astype(np.float32), corners.astype(np.float32)
     )
 
     def flatten(points: Points) -> Points:
@@ -95,7 +109,7 @@ def _view_to_page(targets: Points, warp: Warp) -> Points:
 
     points = goal = flatten(targets)
     for _ in range(40):
-        miss = flatten(warp.page_to_view(points)) - goal
+        miss = flatten(forward(points)) - goal
         if np.abs(miss).max() < 0.02:
             return points
         points = points - miss

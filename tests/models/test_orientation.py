@@ -4,6 +4,7 @@ import pypdfium2
 import pytest
 
 from pagemill.engine.degrade.photo import photograph
+from pagemill.engine.degrade.shots import Assets
 from pagemill.engine.images import decode
 from pagemill.models.orientation import load_orientation, orientation_version
 
@@ -64,7 +65,7 @@ def test_finds_each_turn(judge, degrees):
 
 
 def test_reads_a_photo_and_light_type_on_dark(judge):
-    photo, _ = photograph(prose(), np.random.default_rng(1), 0.6)
+    photo = photograph(prose(), np.random.default_rng(1), 0.6, Assets()).image
     assert judge(turned(decode(photo), 270)) == 270
     assert judge(turned(~prose(), 180)) == 180
 

@@ -133,7 +133,7 @@ def test_illegible_views_are_refused(capture, labelled, style):
 )
 def test_one_spoilt_corner_is_refused_whether_or_not_a_block_covers_it(labelled, spoil):
     page, blocks = text_page()
-    still = Warp((600, 800), (600, 800), lambda points: points)
+    still = Warp((600, 800), (600, 800), np.copy, np.copy)
     view = page.copy()
     check_legible(page, view, blocks[:labelled], still)
     view[500:] = spoil(view[500:])

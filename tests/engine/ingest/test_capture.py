@@ -4,6 +4,7 @@ import pytest
 
 from pagemill.engine.degrade.photo import photograph
 from pagemill.engine.degrade.scan import scan
+from pagemill.engine.degrade.shots import Assets
 from pagemill.engine.images import decode, encode_jpeg
 from pagemill.engine.ingest.capture import detect_capture
 
@@ -42,7 +43,7 @@ def test_a_whitened_scan_is_known_by_its_skew(quarters):
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(("path", "capture"), [(scan, "scan"), (photograph, "photo")])
 def test_simulated_captures(path, capture, seed):
-    image, _ = path(printed(), np.random.default_rng(seed), 0.2 + 0.3 * seed)
+    image = path(printed(), np.random.default_rng(seed), 0.2 + 0.3 * seed, Assets()).image
     assert detect_capture(decode(image)) == capture
 
 

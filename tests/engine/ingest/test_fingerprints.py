@@ -7,6 +7,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 
 from pagemill.engine.degrade.scan import scan
+from pagemill.engine.degrade.shots import Assets
 from pagemill.engine.images import decode, encode_jpeg, grey
 from pagemill.engine.ingest.fingerprints import candidates, fingerprint, same_page
 from pagemill.engine.ingest.neighbours import likely_pairs
@@ -85,7 +86,7 @@ COPIES = {
     "askew on a dark lid": skew,
     "bilevel and askew": lambda page: threshold(skew(page)),
     "through an uneven feeder": ripple,
-    "scanned": lambda page: decode(scan(page, np.random.default_rng(1), 0.7)[0]),
+    "scanned": lambda page: decode(scan(page, np.random.default_rng(1), 0.7, Assets()).image),
 }
 
 
