@@ -110,7 +110,7 @@ def _problem(page: Draft, width: float, maths: bool, lines: int) -> Part:
     marks = f"({rng.randint(4, 15)}{page.space}{page.writer.term('marks')})"
     parts = [_stem(page, maths, f" {marks}")]
     if page.chance(0.2):
-        parts.append(passages.picture(page, min(width * 0.5, 220), 120, "margin-inline-end:1em"))
+        parts.append(passages.picture(page, 190, 130, "margin-inline-end:1em", "geometry"))
     elif page.chance(0.12):
         parts.append(passages.bare_table(page, width * 0.9, 2, look="centred spaced"))
     elif maths and page.chance(0.5):

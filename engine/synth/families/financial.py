@@ -37,7 +37,7 @@ def financial(page: Draft) -> Program:
 def _statement(page: Draft, company: str) -> Part:
     rng, writer = page.rng, page.writer
     look = "centre" if page.chinese or page.chance(0.5) else ""
-    name = writer.term(rng.choice(("balance_sheet", "income_statement", "cash_flows")))
+    name = writer.term("statement")
     rows = int(page.height * rng.uniform(0.6, 0.7) / (page.style.size * 1.8)) - 3
     signed = (page.text(page.labelled(t), writer.name()) for t in ("prepared_by", "approved_by"))
     return join(

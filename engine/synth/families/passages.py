@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from math import ceil
-from typing import Literal
 
 from pagemill.engine.document import Block, Kind
 from pagemill.engine.synth.draft import Draft
@@ -12,11 +11,10 @@ from pagemill.engine.synth.listings import draw_listing
 from pagemill.engine.synth.markup import Run, bold, italic, raised
 from pagemill.engine.synth.parts import NOTHING, Part, box, group, join
 from pagemill.engine.synth.seals import draw_seal
-from pagemill.engine.synth.tables import draw_cells
+from pagemill.engine.synth.tables import TableKind, draw_cells
 
 Passage = Callable[[Draft, float], Part]
 """Writes for a column of that width."""
-TableKind = Literal["data", "financial", "text", "maths"]
 
 COMMON: tuple[Kind, ...] = (
     *("title", "text", "list", "table", "caption"),
@@ -108,8 +106,8 @@ def bare_table(
     page: Draft, width: float, rows: int, kind: TableKind = "data", look: str = ""
 ) -> Part:
     ems = width / page.style.size
-    most = int(ems / 13) if kind == "text" else int((ems - 9) / (7 if kind == "maths" else 5.5))
-    columns = page.rng.randint(max(2, min(most, 8) - 2), max(2, min(most, 8)))
+    most = min(7, int((ems - 10) / {"text": 11, "data": 5.5}.get(kind, 7.5)))
+    columns = page.rng.randint(max(2, most - 2), max(2, most))
     return page.table(draw_cells(page.rng, page.writer, rows, columns, kind), look=look)
 
 
@@ -126,15 +124,17 @@ def text_table(page: Draft, width: float) -> Part:
     return table(page, width, "text")
 
 
-def picture(page: Draft, width: float, height: float, css: str = "") -> Part:
-    drawn = draw_figure(page.rng, int(width), int(height))
+def picture(
+    page: Draft, width: float, height: float, css: str = "", shows: str | None = "photo"
+) -> Part:
+    drawn = draw_figure(page.rng, int(width), int(height), shows)
     return page.picture(drawn, int(width), int(height), css=css)
 
 
 def figure(page: Draft, width: float) -> Part:
     width = min(width, 460) * page.rng.uniform(0.75, 1)
     height = min(width * page.rng.uniform(0.45, 0.7), page.height / 4)
-    return group(picture(page, width, height), caption(page, "figure"), look="spaced")
+    return group(picture(page, width, height, shows=None), caption(page, "figure"), look="spaced")
 
 
 def bare_chart(page: Draft, width: float, height: float) -> Part:

@@ -75,7 +75,7 @@ def _panel(page: Draft, kind: Kind, height: float) -> Part:
         case "chart":
             return stack(passages.bare_chart(page, min(width, 1.9 * height), height))
         case "figure":
-            return stack(passages.picture(page, min(width, 1.9 * height), height))
+            return stack(passages.picture(page, min(width, 1.9 * height), height, shows=None))
         case "text":
             title = page.title(page.writer.phrase(3), size=1.15, look="underline")
             points = passages.running(page, {}, width, height, _point, needed=False)

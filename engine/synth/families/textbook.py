@@ -76,12 +76,12 @@ def _statement(page: Draft, width: float, frame: str) -> Part:
 
 def _exercises(page: Draft, width: float) -> Part:
     asked = (page.item(f"{n}. {page.writer.question()}") for n in range(1, page.rng.randint(3, 6)))
-    return join(page.title(page.writer.term("exercises"), size=1.05), *asked)
+    return join(page.title(page.writer.term("exercise"), size=1.05), *asked)
 
 
 def _illustrated(page: Draft, width: float) -> Part:
     words = box(passages.paragraph(page, width * 0.7), css="flex:1")
-    drawing = passages.picture(page, width * 0.36, width * 0.26)
+    drawing = passages.picture(page, width * 0.36, width * 0.26, shows=None)
     beside = box(drawing, passages.caption(page, "figure"), css=f"width:{width * 0.36:.0f}px")
     return group(row(*page.rng.sample([words, beside], 2)), look="spaced")
 
