@@ -53,11 +53,26 @@ find_python() {
 
 if [ "$(uname)" = Darwin ]; then
   command -v brew >/dev/null || fail "Homebrew is needed on macOS; install it and run this again"
-  brew_install tesseract node font-liberation font-dejavu
+  brew_install tesseract node
+  # The text and the typefaces of synthetic pages (docs/text.md).
+  brew_install fontconfig wordnet \
+    font-caladea font-comic-neue font-dejavu font-kaushan-script font-liberation \
+    font-lxgw-wenkai font-nanum-gothic font-nanum-myeongjo font-noto-sans-arabic \
+    font-noto-sans-armenian font-noto-sans-bengali font-noto-sans-devanagari \
+    font-noto-sans-georgian font-noto-sans-hebrew font-noto-sans-tamil font-noto-sans-thai \
+    font-old-standard-tt font-pt-sans font-pt-sans-narrow font-pt-serif font-wenquanyi-micro-hei \
+    font-wenquanyi-zen-hei
   find_python >/dev/null || brew_install python@3.12
 elif command -v apt-get >/dev/null; then
-  apt_install tesseract-ocr tesseract-ocr-eng libjs-katex fonts-liberation2 fonts-dejavu-core \
+  apt_install tesseract-ocr tesseract-ocr-eng libjs-katex fonts-liberation2 fonts-dejavu \
     fonts-wqy-microhei  # for PDFs that name a Chinese, Japanese or Korean font without holding it
+  # The text and the typefaces of synthetic pages (docs/text.md).
+  apt_install fontconfig wordnet-base \
+    fonts-arphic-ukai fonts-arphic-uming fonts-comic-neue fonts-crosextra-caladea \
+    fonts-crosextra-carlito fonts-dancingscript fonts-dkg-handwriting fonts-go \
+    fonts-ipaexfont-mincho fonts-kaushanscript fonts-nanum fonts-noto-core fonts-oldstandard \
+    fonts-open-sans fonts-paratype fonts-rufscript fonts-smiley-sans fonts-vollkorn \
+    fonts-wqy-zenhei
   # Ubuntu has Chromium only as a snap, so it takes Playwright's build below.
   if grep -qx 'ID=debian' /etc/os-release; then apt_install chromium-headless-shell; fi
   find_python >/dev/null || apt_install python3-venv

@@ -46,7 +46,7 @@ def _conform(block: Block) -> Block:
         block = replace(block, kind="formula", text=maths[1])
     match block.kind:
         case "formula":
-            latex = _tidy(block.text)
+            latex = tidy_latex(block.text)
             latex = whole[2] if (whole := _EQUATION.fullmatch(latex)) else latex
             latex = _BRACKETED_TAG.sub(r"\\tag{\g<number>}", latex)
             return replace(block, text=_TRAILING_NUMBER.sub(r"\\tag{\g<number>}", latex))
@@ -70,12 +70,12 @@ def _tidy_inline(text: str) -> str:
     def tidy(maths: re.Match[str]) -> str:
         # It may be what lies between two prices, whose spaces are print.
         is_maths = re.search(r"[\\^_]", maths[1]) and not _PRICES.match(maths[1])
-        return f"${_tidy(maths[1])}$" if is_maths else maths[0]
+        return f"${tidy_latex(maths[1])}$" if is_maths else maths[0]
 
     return INLINE_MATHS.sub(tidy, text)
 
 
-def _tidy(latex: str) -> str:
+def tidy_latex(latex: str) -> str:
     """Without the spaces that TeX ignores. Some experts put one after every token."""
     tokens: list[str] = []
     depth = 0  # of braces, inside a command whose spaces count

@@ -1,35 +1,45 @@
-"""Prose and LaTeX from the grammars in `templates/`, where `<name>` stands for a rule."""
+"""Expands the grammars in `templates/`, where `<name>` is a rule and `<1-9>` a number."""
 
 import re
 import tomllib
-from functools import cache
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, lru_cache
 from importlib.resources import files
 from random import Random
+from typing import Any
 
-_RULE = re.compile(r"<(\w+)>")
-_RANGE = re.compile(r"<(\d+)-(\d+)>")
+# A list holds alternatives, which are expanded in turn. What a function returns is final.
+Rule = Sequence[str] | Callable[[], str]
+Rules = Mapping[str, Rule]
 
-
-def pattern(rng: Random, rule: str) -> str:
-    """One of a rule's alternatives, unexpanded, for texts that must be alike."""
-    return rng.choice(_rules()[rule])
-
-
-def expand(rng: Random, text: str) -> str:
-    text = _RANGE.sub(lambda match: str(rng.randint(int(match[1]), int(match[2]))), text)
-    return _RULE.sub(lambda match: expand(rng, pattern(rng, match[1])), text)
-
-
-def phrase(rng: Random, text: str) -> str:
-    """An expansion that starts with a capital, as a sentence, title or label does."""
-    text = expand(rng, text)
-    return text[0].upper() + text[1:]
+_SLOT = re.compile(r"<(\w+|\d+-\d+)>")
 
 
 @cache
-def _rules() -> dict[str, list[str]]:
-    folder = files("pagemill.engine.synth") / "templates"
-    english, maths = (
-        tomllib.loads((folder / name).read_text("utf-8")) for name in ("english.toml", "maths.toml")
-    )
-    return english | maths
+def read_template(name: str) -> dict[str, Any]:
+    path = files("pagemill.engine.synth") / "templates" / f"{name}.toml"
+    return tomllib.loads(path.read_text("utf-8"))
+
+
+def expand(rng: Random, rules: Rules, text: str) -> str:
+    if "<" not in text:
+        return text
+    parts = list(_split(text))
+    for place in range(1, len(parts), 2):
+        name = parts[place]
+        if "-" in name:
+            low, high = name.split("-")
+            parts[place] = str(rng.randint(int(low), int(high))).zfill(len(low))
+        else:
+            rule = rules[name]
+            parts[place] = rule() if callable(rule) else expand(rng, rules, rng.choice(rule))
+    return "".join(parts)
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+@lru_cache(4096)
+def _split(text: str) -> tuple[str, ...]:
+    return tuple(_SLOT.split(text))
