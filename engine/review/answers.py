@@ -16,6 +16,7 @@ def decide(question: Question, tasks: Sequence[Task]) -> tuple[Decision | None, 
 
     An answer that cannot be used still casts doubt on the page, which is left unsettled.
     """
+    tasks = [task for task in tasks if not any(_outdates(other, task) for other in tasks)]
     submitted = [each for task in tasks for each in task.annotations if not each.was_cancelled]
     if not submitted:
         return None, None
@@ -46,6 +47,12 @@ def decide(question: Question, tasks: Sequence[Task]) -> tuple[Decision | None, 
         revised=max(filter(None, (task.revised for task in tasks))).timestamp(),
     )
     return replace(decision, id=digest(decision)), refusal
+
+
+def _outdates(new: Task, old: Task) -> bool:
+    """An older export of one task may hold annotations that were since deleted or demoted."""
+    same = new.created_at and (new.id, new.created_at) == (old.id, old.created_at)
+    return bool(same and new.revised and old.revised and new.revised > old.revised)
 
 
 def _last_words(annotations: Sequence[Annotation]) -> list[Annotation]:

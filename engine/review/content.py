@@ -54,6 +54,8 @@ def _parse(kind: Kind, typed: str) -> Block:
         case "code":
             return Block("", kind, typed.strip("\n"))
         case "list":
+            if any(BULLET.match(line.strip()) for line in typed.strip().splitlines()[1:]):
+                raise Rejected("bad_region", "holds several list items; draw a box for each")
             return Block("", kind, BULLET.sub("", " ".join(typed.split())))
         case _:
             return Block("", kind, " ".join(typed.split()))

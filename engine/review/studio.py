@@ -99,6 +99,7 @@ class Task(Json):
     id: str = "?"
     data: dict[str, Any] | None = None
     annotations: list[Annotation] = []
+    created_at: AwareDatetime | None = None
     updated_at: AwareDatetime | None = None
 
     @property

@@ -90,6 +90,7 @@ def test_a_table_may_be_typed_in_either_form(desk, task, typed):
         (retype("<table><tr><td>1</td></tr></table>"), "bad_table"),
         (retype(r"\frac{1}{2", kind="formula"), "bad_formula"),
         (retype(" "), "no_text"),
+        (retype("- 5 boats\n- 7 nets", kind="list"), "bad_region"),
         (retype("x", kind="stamp"), "no_kind"),
         (lambda regions: regions["block0"].pop("kind"), "no_kind"),
         (lambda regions: regions["block0"]["text"]["text"].append("more"), "bad_region"),
@@ -125,6 +126,13 @@ def test_a_second_opinion_unsettles_a_page_until_the_two_are_reconciled(desk, ta
     assert desk.decisions["a"].blocks[1].text == "One"
     desk.load(desk.answer(both, retype("Three"), by=3, day=4, ground_truth=True))
     assert desk.decisions["a"].blocks[1].text == "Three"
+
+
+def test_an_old_export_beside_a_new_one_revives_no_deleted_annotation(desk, task):
+    task["created_at"] = "2026-02-01T00:00:00Z"
+    old = desk.answer(task, retype("Wrong"), ground_truth=True)
+    desk.load(desk.answer(task, retype("Right"), by=2, day=2), old)
+    assert desk.decisions["a"].blocks[1].text == "Right"
 
 
 def test_a_page_that_is_twice_in_a_project_is_one_question(desk, task):
