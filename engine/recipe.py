@@ -6,13 +6,14 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, JsonValue, SecretStr, field_validator, model_validator
 
 from pagemill.engine.consensus.rules import Vote
-from pagemill.engine.document import Split
+from pagemill.engine.document import Kind, Split
 from pagemill.engine.experts import TEXT_ONLY, WITNESS, Expert
 from pagemill.engine.settings import Count, Settings, Share, Size
 
 Dpi = Annotated[int, Field(strict=True, ge=50, le=600)]
 Stream = Literal["real", "synthetic", "degraded"]
 UNNAMED = "inputs"
+MAX_SYNTHETIC_PAGES = 10_000_000
 
 
 # Left out of the parameters that Prefect records, which may not exceed 512 kB.
@@ -51,8 +52,15 @@ class Splits(Settings):
 
 
 class Synth(Settings):
-    pages: Count = 10_000
+    pages: Annotated[Count, Field(le=MAX_SYNTHETIC_PAGES)] = 10_000
     dpi: Dpi = 150
+    templates: tuple[str, ...] = ()
+    languages: tuple[str, ...] = ()
+    columns: Size | None = None
+    elements: tuple[Kind, ...] = ()
+    corpus: Paths = ()
+    labels: bool = False  # whether a page's text may come from the accepted labels of its split
+    families: tuple[str, ...] = ()
 
 
 class Degrade(Settings):
@@ -107,6 +115,7 @@ class Estimate(Settings):
     sample_pages: Size = 100
     pages_per_gpu_second: Annotated[float, Field(gt=0)] = 2.0  # for each expert
     gpu_hour_price: Annotated[float, Field(ge=0)] = 2.5
+    judged_share: Share = 0.2  # of the annotated pages, if the recipe has a judge
 
 
 class Recipe(Settings):

@@ -60,14 +60,18 @@ def _anchor_paths(table: dict[str, Any], folder: Path) -> None:
     def members(name: str) -> list[Any]:
         return list(table[name].values()) if isinstance(table.get(name), dict) else []
 
-    lists = [(table, "inputs"), (table.get("ingest"), "exclude")]
+    lists = [(table, "inputs"), (table.get("ingest"), "exclude"), (table.get("synth"), "corpus")]
     for owner, key in lists + [(source, "paths") for source in members("sources")]:
         if isinstance(owner, dict) and isinstance(owner.get(key), list):
             owner[key] = [anchor(value) for value in owner[key]]
+    if isinstance(synth := table.get("synth"), dict) and isinstance(synth.get("families"), list):
+        synth["families"] = [anchor(f) if ".py:" in str(f) else f for f in synth["families"]]
     if "store" in table:
         table["store"] = anchor(table["store"])
-    for owner in [table.get("student"), *members("experts")]:
-        if isinstance(owner, dict) and str(owner.get("model")).startswith((".", "~")):
+    for owner in [table.get("student"), *members("experts"), *members("judge")]:
+        if not isinstance(owner, dict) or owner.get("url"):  # a served name is no path here
+            continue
+        if str(owner.get("model")).startswith((".", "~")):
             owner["model"] = anchor(owner["model"])
 
 
@@ -83,6 +87,9 @@ def _explain(error: ValidationError) -> str:
             return f"unknown key {place}; {fix}"
         case _ if first["loc"][:2] == ("ingest", "passwords"):
             return 'ingest.passwords must be a list of quoted strings, such as ["1234"]'
+        case _ if first["loc"][2:3] == ("url",):  # not quoted, since it may hold a secret
+            owner = ".".join(map(str, first["loc"][:2]))
+            return f"{owner}.url is not an address such as http://localhost:8000/v1"
         case "missing":
             return f"{place} is missing; add it" + _EXTEND * (len(first["loc"]) == 1)
         case "tuple_type":

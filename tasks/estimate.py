@@ -91,9 +91,10 @@ def estimate(recipe: Recipe, workers: int) -> Estimated:
     labelled = usable * total(lambda each: each.file.pages * is_given(each))
     allowed = usable * total(lambda each: min(most, each.file.pages) * (not is_given(each)))
     selected = min(allowed, recipe.ingest.max_pages)
-    if (calls := recipe.ingest.max_expert_calls) is not None:
-        selected = min(selected, calls // _calls_per_page(recipe))
+    if (cap := recipe.ingest.max_expert_calls) is not None:
+        selected = min(selected, cap // _calls_per_page(recipe))
     candidates = min(allowed, recipe.ingest.max_pages * recipe.ingest.candidates_per_page)
+    kept = candidates + min(labelled, recipe.ingest.max_pages)
     page_bytes = stored / max(1, len(drawings))
     return Estimated(
         files=len(files),
@@ -105,10 +106,8 @@ def estimate(recipe: Recipe, workers: int) -> Estimated:
         near_duplicates=round(unique * len({b for _, b in twins}) / drawn),
         unusable=round(unique * (len(leaves) - len(drawings)) / drawn),
         given=round(labelled),
-        run=_cost(
-            recipe, selected, candidates + min(labelled, recipe.ingest.max_pages), page_bytes
-        ),
-        everything=_cost(recipe, usable * unique - labelled, usable * unique, page_bytes),
+        run=_cost(recipe, selected, kept * page_bytes, cap),
+        everything=_cost(recipe, usable * unique - labelled, usable * unique * page_bytes, None),
     )
 
 
@@ -141,9 +140,12 @@ def _calls_per_page(recipe: Recipe) -> int:
     return sum(expert.adapter != WITNESS for expert in recipe.experts.values())
 
 
-def _cost(recipe: Recipe, annotated: float, stored: float, page_bytes: float) -> Cost:
+def _cost(recipe: Recipe, annotated: float, stored_bytes: float, cap: int | None) -> Cost:
     pages, assumed = round(annotated), recipe.estimate
     on_gpu = sum(expert.adapter not in TEXT_ONLY for expert in recipe.experts.values())
-    hours = pages * on_gpu / assumed.pages_per_gpu_second / 3600
     calls = pages * _calls_per_page(recipe)
-    return Cost(pages, calls, hours, hours * assumed.gpu_hour_price, round(stored * page_bytes))
+    judged = round(pages * assumed.judged_share) if recipe.judge else 0
+    if cap is not None:  # the judge spends what the experts leave
+        judged = min(judged, cap - calls)
+    hours = (pages * on_gpu + judged) / assumed.pages_per_gpu_second / 3600
+    return Cost(pages, calls + judged, hours, hours * assumed.gpu_hour_price, round(stored_bytes))

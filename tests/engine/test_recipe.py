@@ -30,6 +30,12 @@ def test_paths_are_relative_to_the_file(tmp_path):
     assert (recipe.store, recipe.student.model) == (tmp_path / "out", str(tmp_path / "model"))
 
 
+def test_a_judges_folder_is_relative_to_the_file_but_a_served_name_is_kept(tmp_path):
+    text = 'extends = "local"\n[judge.big]\nadapter = "granite-docling"\nmodel = "./big"\n'
+    assert load(tmp_path, text).judge["big"].model == str(tmp_path / "big")
+    assert load(tmp_path, text + 'url = "http://127.0.0.1:1"').judge["big"].model == "./big"
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -44,6 +50,7 @@ def test_paths_are_relative_to_the_file(tmp_path):
         ("[stage1]\nshares = { real = 0.5 }", "add up to 0.5"),
         ("[experts.again]\nadapter = 'tesseract'", "each a different model"),
         ("[experts.granite-docling]\nurl = 'http://me:secret@host/v1'", "api_key_env"),
+        ("[experts.granite-docling]\nurl = 'me:secret@host'", "docling.url is not an address"),
         ("[judge.big]\nadapter = 'granite-docling'", "is a voter; name another model"),
         ("[judge.big]\nadapter = 'tesseract'", "a text-only reader cannot judge"),
         ("[judge.big]\nadaptor = 'dots'", "judge.big.adaptor; did you mean adapter?"),

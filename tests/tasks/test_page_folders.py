@@ -215,6 +215,23 @@ def test_the_estimate_counts_copies_and_follows_its_assumptions(files, page, cap
     assert sampled["sampled_files"] == 5 and 4 <= sampled["duplicates"] <= 7
 
 
+@pytest.mark.parametrize(("cap", "calls", "on_gpu"), [(99, 14, 6), (13, 13, 5), (12, 12, 4)])
+def test_the_estimate_pays_for_a_judge_but_no_witness(files, page, capsys, cap, calls, on_gpu):
+    for n in range(4):
+        page(n).save(files / f"{n}.png")
+    (recipe := files.parent / "mine.toml").write_text(
+        f"""extends = "local"
+        ingest.max_expert_calls = {cap}
+        estimate = {{ judged_share = 0.5, pages_per_gpu_second = 1 }}
+        experts.layer.adapter = "text-layer"
+        judge.big = {{ adapter = "granite-docling", model = "big" }}"""
+    )
+    assert main(["estimate", str(recipe), "--input", str(files), "--json"]) == 0
+    found = json.loads(capsys.readouterr().out)
+    assert (found["selected_pages"], found["expert_calls"]) == (4, calls)
+    assert (round(found["gpu_hours"] * 3600), found["everything"]["expert_calls"]) == (on_gpu, 14)
+
+
 def test_ingest_starts_neither_prefect_nor_ray(files, page, tmp_path):
     page(1).save(files / "a.png")
     script = (

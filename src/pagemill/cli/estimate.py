@@ -64,10 +64,12 @@ def execute(options: Namespace) -> Result:
     ]
     names = "Pages to annotate", "Expert calls", "GPU hours", "Cost", "Page images, GB"
     lines += [f"{name:<18} {a:>16} {b:>16}" for name, a, b in zip(names, *columns, strict=True)]
+    judge = f"Assumes that the judge reads {assumed.judged_share:.0%} of the pages, at that speed."
     lines += [
         "",
         f"From a sample of {sampled}. Assumes {assumed.pages_per_gpu_second:g} pages a GPU second "
         f"for each vision-language expert, and {assumed.gpu_hour_price:g} a GPU hour.",
+        *[judge] * len(recipe.judge),
         "Not counted: CPU time, training, synthesis, the exclusion list and finished work.",
     ]
     summary = asdict(found)
