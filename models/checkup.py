@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -15,12 +16,13 @@ from pagemill.engine.experts import PIPELINES, WITNESS, Expert
 from pagemill.engine.images import encode_png
 from pagemill.engine.metrics.text import plain_text
 from pagemill.models import adapters
-from pagemill.models.client import is_passing, open_client
+from pagemill.models.client import open_client
 from pagemill.models.completions import Failure
 from pagemill.models.connection import Connection, addresses, connect
 from pagemill.models.experts import open_expert
 from pagemill.models.ocr import require_tesseract
 from pagemill.models.questions import Reply
+from pagemill.models.replicas import back_off
 
 TEST_LINES = (
     "The harbour board met on Tuesday and agreed to dredge",
@@ -30,6 +32,8 @@ TEST_LINES = (
 _SIZE = 768, 512
 _LEAST_SIMILARITY = 90
 _PATIENCE_SECONDS = 5  # somebody is waiting for the answer
+_GREETINGS = 3
+_UP_BUT_SILENT = (404, 405, 429, 501)  # no list of models, or none just now
 
 
 @dataclass(frozen=True)
@@ -60,11 +64,10 @@ def examine(expert: Expert) -> list[Check]:
 
 def _examine_replica(expert: Expert) -> list[Check]:
     (url,) = addresses(expert)
-    offer = "is up" if expert.adapter in PIPELINES else f"serves {expert.model}"
-    passed, step = [], f"{url} {offer}" + ", and takes the key" * bool(expert.api_key_env)
+    passed, step = [], f"{url} is up"
     try:
         require_expert(expert)
-        passed, step = [Check(step)], "it answers a request with an image"
+        passed, step = [Check(step)], f"it answers a request with an image for {expert.model}"
         return [*passed, *asyncio.run(_ask(expert, step))]
     except (UserError, Outage) as error:
         return [*passed, Check(step, str(error))]
@@ -75,8 +78,8 @@ async def _ask(expert: Expert, step: str) -> list[Check]:
         reply = await adapters.read(expert, _test_page(), client)
     checks = [Check(step)]
     if expert.adapter not in PIPELINES:
-        whole = "replies are not streamed, so a long one looks stalled; turn off any buffering"
-        checks.append(Check("its reply is streamed", "" if client.streamed else whole))
+        whole = f"in one piece, so each must come within stall_seconds ({expert.stall_seconds:g})"
+        checks.append(Check(f"it replies {'as a stream' if client.streamed else whole}"))
     return checks + _judge(expert, reply, client.connection.safe)
 
 
@@ -126,12 +129,18 @@ async def _greet_all(expert: Expert) -> list[str]:
 async def _greet(connection: Connection, expert: Expert, url: str) -> str:
     """Why the replica is down, if it is. Raises `UserError` if it is the wrong server."""
     pipeline = expert.adapter in PIPELINES
-    try:
-        body = await connection.send(f"{url}/{'health' if pipeline else 'models'}", None)
-    except Failure as failure:
-        if not is_passing(failure):
-            raise connection.mistake(url, failure) from None
-        return f"cannot reach {url} ({connection.quote(failure)}); start the server"
+    for attempt in count(1):
+        try:
+            body = await connection.send(f"{url}/{'health' if pipeline else 'models'}", None)
+            break
+        except Failure as failure:
+            if failure.status in _UP_BUT_SILENT:  # the first page shows a wrong model or path
+                return ""
+            if not failure.is_passing:
+                raise connection.mistake(url, failure) from None
+            if not failure.status or attempt == _GREETINGS:
+                return f"cannot reach {url} ({connection.quote(failure)}); start the server"
+        await asyncio.sleep(back_off(attempt))
     if pipeline:
         return ""
     try:
@@ -140,5 +149,5 @@ async def _greet(connection: Connection, expert: Expert, url: str) -> str:
         raise UserError(f"{url} is not an OpenAI-compatible API; check the url") from None
     if expert.model not in served:
         names = connection.safe(", ".join(served)) or "no model"
-        raise UserError(f"{url} serves {names}, not {expert.model}; check model")
+        raise UserError(f"{url} serves {names}, not {expert.model}; check model (--model)")
     return ""

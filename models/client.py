@@ -2,22 +2,24 @@
 
 import asyncio
 import base64
+import math
 import random
-import re
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
+from io import BytesIO
 from typing import Any
 
 import numpy as np
+from PIL import Image
 from pydantic_core import to_json
 
 from pagemill.engine.errors import Outage
 from pagemill.engine.experts import Expert
 from pagemill.engine.images import encode_png
-from pagemill.models.completions import TOKEN, Failure, parse_completion, request_body
+from pagemill.models.completions import TOKEN, Failure, parse_completion, parse_result, request_body
 from pagemill.models.connection import Connection, addresses, connect
 from pagemill.models.questions import Question, Reply
 from pagemill.models.replicas import Replica, Replicas, back_off
@@ -26,11 +28,7 @@ from pagemill.models.stalls import Watch
 _REFUSED = (400, 422)  # not 413: a proxy's limit on size is no fault of the page
 _ATTEMPTS = 12  # after which one request may end the run, although others get through
 _ERRORS_TO_SUSPECT, _ERRORS_TO_BLAME = 3, 8
-_NO_ROOM = re.compile(r"maximum context length|maximum model length|max_model_len|is too large")
-
-
-def is_passing(failure: Failure) -> bool:
-    return failure.status in (0, 408, 429) or failure.status >= 500
+_BLANK_SIDE = 256
 
 
 @dataclass
@@ -40,6 +38,7 @@ class _Request:
     streams: bool
     failures: int = 0
     errors: int = 0  # HTTP 500s in a row that the image may have caused
+    refused: bool = False  # once already, by a server that took another image
 
 
 class Client:
@@ -74,7 +73,7 @@ class Client:
                 try:
                     reply = await self._attempt(replica, request, image, body)
                 except Failure as failure:
-                    if not is_passing(failure):
+                    if not failure.is_passing:
                         raise self.connection.mistake(replica.url, failure) from None
                     self.replicas.failed(replica)
                     cause, asked_to_wait = self.connection.quote(failure), failure.retry_after
@@ -100,13 +99,18 @@ class Client:
         try:
             return await self._send(replica, request, body)
         except Failure as failure:
-            if failure.status == 400 and _NO_ROOM.search(failure.detail) and _lift_limit(request):
+            if failure.lacks_room and _lift_limit(request):
                 return await self._attempt(replica, request, image, to_json(request.write(image)))
             errors, request.errors = (request.errors + 1) * (failure.status == 500), 0
             refused = failure.status in _REFUSED
             if refused or errors >= _ERRORS_TO_SUSPECT:
-                await self._send(replica, request, to_json(request.write(_blank())), whole=False)
+                # A server short of memory or context takes a small image, and fails on every page.
+                blank = _blank(None if refused and not failure.lacks_room else image)
+                await self._send(replica, request, to_json(request.write(blank)), whole=False)
                 self.replicas.answered(replica)
+            if refused and not request.refused:  # the server may have recovered just then
+                request.refused = True
+                return await self._attempt(replica, request, image, body)
             if refused or errors >= _ERRORS_TO_BLAME:
                 return Reply(self.connection.quote(failure), "refused")
             request.errors = errors
@@ -128,7 +132,7 @@ class Client:
                 return Reply("", "stop")
             flight.hear()
         if not request.streams:
-            return Reply(received.decode(errors="replace"), "stop")
+            return parse_result(received)
         self.streamed |= not received.lstrip().startswith(b"{")
         return parse_completion(received)
 
@@ -140,9 +144,12 @@ def _lift_limit(request: _Request) -> bool:
     return any(write(b"").get(name) for name in limits)
 
 
-@cache
-def _blank() -> bytes:
-    return encode_png(np.full((256, 256, 3), 255, np.uint8))
+def _blank(as_large_as: bytes | None) -> bytes:
+    """A square, since a page's odd shape is its own fault."""
+    side = _BLANK_SIDE
+    if as_large_as:
+        side = math.isqrt(math.prod(Image.open(BytesIO(as_large_as)).size)) + 1
+    return encode_png(np.full((side, side, 3), 255, np.uint8))
 
 
 @asynccontextmanager

@@ -11,7 +11,12 @@ from pagemill.models.questions import Question, Reply
 
 # Comments and an opening event without text say only that the server's front end is alive.
 TOKEN = re.compile(rb'"(?:content|reasoning\w*)"\s*:\s*"[^"]')
-_STOPS = {"content_filter": "refused"}
+_NO_ROOM = re.compile(r"maximum context length|maximum model length|max_model_len|is too large")
+_MESSAGES = "message", "error", "errorMsg", "detail"
+# Servers other than vLLM have their own words for a reply that ended by itself.
+_STOPS = {"content_filter": "refused", "max_tokens": "length"} | dict.fromkeys(
+    ("eos", "eos_token", "end_turn", "stop_sequence"), "stop"
+)
 
 
 class Failure(Exception):
@@ -20,6 +25,14 @@ class Failure(Exception):
     def __init__(self, status: int, detail: str, retry_after: float = 0) -> None:
         super().__init__(status, detail)
         self.status, self.detail, self.retry_after = status, detail, retry_after
+
+    @property
+    def is_passing(self) -> bool:
+        return self.status in (0, 408, 429) or self.status >= 500
+
+    @property
+    def lacks_room(self) -> bool:
+        return self.status == 400 and bool(_NO_ROOM.search(self.detail))
 
 
 def request_body(expert: Expert, question: Question) -> dict[str, Any]:
@@ -50,6 +63,8 @@ def parse_completion(body: bytes) -> Reply:
             if event.get("error") or event.get("object") == "error":
                 raise _failure(event)
             for choice in event["choices"][:1]:
+                if "message" in choice and "finish_reason" not in choice:  # retrying cannot help
+                    raise Failure(200, "no finish_reason, so a cut-off reply would pass as whole")
                 parts.append((choice.get("delta") or choice.get("message") or {}).get("content"))
                 looped = choice.get("stop_reason") == "repetition_detected"
                 stop = "repetition" if looped else choice.get("finish_reason") or stop
@@ -58,14 +73,26 @@ def parse_completion(body: bytes) -> Reply:
         raise Failure(0, "the reply is not a chat completion") from None
     if stop in ("abort", "error") or not isinstance(stop, str):
         raise Failure(0, f"generation ended with {stop or 'no stop reason'}")
-    return Reply(text, _STOPS.get(stop, stop))
+    return Reply(text, _STOPS.get(stop.lower(), stop.lower()))
+
+
+def parse_result(body: bytes) -> Reply:
+    """A pipeline's reply. A proxy's holding page or a failure may come under HTTP 200 too."""
+    try:
+        result = from_json(body)
+        code = result.get("errorCode")
+    except (ValueError, AttributeError):
+        raise Failure(0, "the reply is not a JSON object") from None
+    if code or result.get("error"):
+        raise _failure(result)
+    return Reply(body.decode(), "stop")
 
 
 def error_message(body: bytes) -> str:
     """Without the JSON around it, which would crowd the cause out of a line."""
     try:
         event = from_json(body)
-        if event.get("error") or event.get("message"):
+        if any(map(event.get, _MESSAGES)):
             return _failure(event).detail
     except (ValueError, AttributeError):
         pass
@@ -80,6 +107,6 @@ def _events(body: bytes) -> list[bytes]:
 def _failure(event: dict[str, Any]) -> Failure:
     """A stream has answered 200 before it fails, so the real status is in its last event."""
     error = event["error"] if isinstance(event.get("error"), dict) else event
-    code = error.get("code")
+    code = error.get("code") or error.get("errorCode")
     status = code if isinstance(code, int) and code >= 400 else 0
-    return Failure(status, str(error.get("message") or error.get("error")))
+    return Failure(status, str(next(filter(None, map(error.get, _MESSAGES)), "no message")))

@@ -8,9 +8,10 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 import aiohttp
+from pydantic import HttpUrl
 
 from pagemill.engine.errors import UserError
-from pagemill.engine.experts import Expert
+from pagemill.engine.experts import PIPELINES, Expert
 from pagemill.models.completions import Failure, error_message
 
 _SHORT_SECONDS = 10
@@ -68,10 +69,13 @@ class Connection:
     def mistake(self, url: str, failure: Failure) -> UserError:
         answered = f"{url} answered HTTP {failure.status}"
         if failure.status in (401, 403):  # the body may quote a part of the key
-            return UserError(f"{answered}; name a variable that holds its key in api_key_env")
+            fix = "it refuses the key, so check the variable in" if self.key else "name its key in"
+            return UserError(f"{answered}; {fix} api_key_env (--api-key-env)")
         if 300 <= failure.status < 400:
             return UserError(f"{answered}, a redirect; give the final address as url")
-        fix = "check url (vLLM's ends in /v1), model and the server's options"
+        fix = "check url, model and the server's options"
+        if failure.lacks_room:
+            fix = "even a blank page of that size does not fit, so raise its --max-model-len"
         return UserError(f"{url} answered {self.quote(failure)}; {fix}")
 
     async def tokens_while_queued(self, url: str) -> float | None:
@@ -87,7 +91,15 @@ class Connection:
 
 
 def addresses(expert: Expert) -> list[str]:
-    return list(dict.fromkeys(str(url).rstrip("/") for url in expert.urls))
+    return list(dict.fromkeys(_address(url, expert.adapter in PIPELINES) for url in expert.urls))
+
+
+def _address(url: HttpUrl, pipeline: bool) -> str:
+    """People give a bare host, the API's root, or the whole endpoint."""
+    given = str(url).rstrip("/")
+    if pipeline:
+        return given.removesuffix("/layout-parsing").removesuffix("/v1")
+    return f"{given}/v1" if url.path == "/" else given.removesuffix("/chat/completions")
 
 
 @asynccontextmanager

@@ -73,7 +73,7 @@ class FakeVllm(ThreadingHTTPServer):
         self.model, self.key, self.requests = "served-model", None, []
         self.answer = lambda image: ("", "stop")
         self.complaint, self.headers, self.streams = "refused by the fake", {}, True
-        self.metrics = lambda: ""
+        self.metrics, self.greetings = lambda: "", iter(())  # the statuses of the next GETs
         self.released = threading.Event()  # for an answer that stalls until the test ends
 
     def start(self):
@@ -94,7 +94,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         models = {"data": [{"id": self.server.model}]}
         found = {"/v1/models": models, "/health": {}, "/metrics": self.server.metrics()}
-        self.send(200 if self.path in found else 404, found.get(self.path, "Not Found"))
+        status = next(self.server.greetings, 200 if self.path in found else 404)
+        self.send(status, found.get(self.path, "Not Found"))
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))

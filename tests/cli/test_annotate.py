@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from itertools import repeat
 from pathlib import Path
 
 import pytest
@@ -150,6 +151,44 @@ def test_doctor_has_a_server_read_a_page_with_known_text(capsys, served, vllm, a
     assert main(["doctor", *served, "--json"]) == bool(problem)
     *passed, last = json.loads(capsys.readouterr().out)["checks"]
     assert problem in last["problem"] and not any(check["problem"] for check in passed)
+
+
+@pytest.mark.parametrize("greetings", [repeat(404), repeat(429), iter([503, 502])])
+def test_a_plain_or_busy_server_will_do(annotate, served, vllm, greetings):
+    vllm.streams, vllm.greetings = False, greetings
+    vllm.answer = lambda image: (" ".join(TEST_LINES), "stop")
+    assert annotate(*served)["usable"] == 6
+    assert main(["doctor", *served]) == 0
+
+
+def test_four_grammars_go_through_the_client_to_one_vote(annotate, vllm):
+    words, box = " ".join(TEST_LINES), [0, 0, 40, 20]
+
+    def answer(image):
+        request = json.dumps(vllm.requests[-1])
+        width = decode(image).shape[1]
+        if "Layout Detection" in request:
+            label = "<|ref_start|>text<|ref_end|><|rotate_up|>"
+            return f"<|box_start|>000 000 999 500<|box_end|>{label}", "stop"
+        if "Analyze the image" in request:
+            return "<box:0 0 999 500><label:text><up>", "stop"
+        if "imgpad" in request:
+            whole = [0, 0, width, len(decode(image)) // 2]
+            return json.dumps([{"bbox": whole, "category": "Text", "text": words}]), "stop"
+        if "fileType" in request:
+            block = {"block_label": "text", "block_content": words, "block_bbox": box}
+            return json.dumps({"width": 40, "height": 40, "parsing_res_list": [block]}), "stop"
+        return words, "stop"
+
+    for path in Path("pages").glob("p[1-5].png"):
+        path.unlink()
+    vllm.answer, names = answer, ["mineru", "dots", "navidc", "paddleocr-vl"]
+    for name in names:
+        annotate("--expert", name, "--url", vllm.url, "--model", vllm.model, "--out", name)
+    assert main(["vote", *names, "--out", "voted", "--workers", "1"]) == 0
+    verdict = json.loads(Path("voted/verdicts.jsonl").read_text())
+    assert (verdict["route"], verdict["faults"]) == ("accept", {})
+    assert [block["markdown"] for block in verdict["blocks"]] == [words]
 
 
 def test_a_real_reader_passes_the_doctors_test_page():

@@ -3,16 +3,20 @@ import itertools
 import threading
 import time
 
+import numpy as np
 import pytest
 
 from pagemill.engine.errors import Outage, UserError
 from pagemill.engine.experts import Expert
+from pagemill.engine.images import decode, encode_png
 from pagemill.models.checkup import require_expert
 from pagemill.models.client import open_client
-from pagemill.models.completions import Failure, parse_completion
+from pagemill.models.completions import Failure, parse_completion, parse_result
+from pagemill.models.connection import addresses
 from pagemill.models.questions import Question
 
 pytestmark = pytest.mark.usefixtures("quick_retries")
+BAD, GOOD = (encode_png(np.full((400, 300, 3), shade, np.uint8)) for shade in (0, 200))
 
 
 def expert(vllm, **changes):
@@ -81,18 +85,62 @@ def test_a_passing_fault_is_retried_and_an_outage_is_never_a_reply(vllm):
     assert ask(vllm, b"a") == [("whole", "stop")]
     vllm.answer = lambda image: 500
     with pytest.raises(Outage, match="HTTP 500"):
-        ask(vllm, b"a", b"b", outage_seconds=0.7)
+        ask(vllm, BAD, GOOD, outage_seconds=0.7)
 
 
 @pytest.mark.parametrize("status", [400, 500])
 def test_a_failure_is_the_pages_fault_only_if_other_images_work(vllm, status):
-    vllm.answer = lambda image: status if image == b"bad" else ("fine", "stop")
-    assert [stop for _, stop in ask(vllm, b"bad", b"good")] == ["refused", "stop"]
+    vllm.answer = lambda image: status if image == BAD else ("fine", "stop")
+    assert [stop for _, stop in ask(vllm, BAD, GOOD)] == ["refused", "stop"]
     vllm.answer = lambda image: status
     with pytest.raises(
         UserError if status == 400 else Outage, match=f"{status}: refused by the fake"
     ):
-        ask(vllm, b"good", outage_seconds=0.3)
+        ask(vllm, GOOD, outage_seconds=0.3)
+
+
+def test_one_stray_refusal_is_not_held_against_a_page(vllm):
+    vllm.answer = lambda image: 400 if len(vllm.requests) == 1 else ("fine", "stop")
+    assert ask(vllm, GOOD) == [("fine", "stop")]
+
+
+@pytest.mark.parametrize(("status", "error"), [(400, UserError), (500, Outage)])
+def test_a_server_too_small_for_pages_blames_none(vllm, status, error):
+    vllm.complaint = "longer than the maximum model length"
+    vllm.answer = lambda image: status if len(decode(image)) > 300 else ("fine", "stop")
+    with pytest.raises(error, match=vllm.complaint):
+        ask(vllm, GOOD, outage_seconds=0.5)
+
+
+@pytest.mark.parametrize("body", [b"<html>Starting</html>", b'{"errorCode": 503, "errorMsg": "x"}'])
+def test_a_pipelines_failure_under_200_is_no_reply(body):
+    with pytest.raises(Failure) as failure:
+        parse_result(body)
+    assert failure.value.is_passing
+
+
+def test_other_servers_words_for_the_end_are_known_and_their_absence_is_refused():
+    whole = b'{"choices": [{"message": {"content": "a"}%s}]}'
+    assert parse_completion(whole % b', "finish_reason": "eos_token"') == ("a", "stop")
+    with pytest.raises(Failure, match="no finish_reason") as failure:
+        parse_completion(whole % b"")
+    assert not failure.value.is_passing
+
+
+@pytest.mark.parametrize(
+    ("adapter", "given", "used"),
+    [
+        ("dots", "", "/v1"),
+        ("dots", "/v1/", "/v1"),
+        ("dots", "/api/v4", "/api/v4"),
+        ("dots", "/chat/completions", ""),
+        ("paddleocr-vl", "/v1", ""),
+        ("paddleocr-vl", "/layout-parsing", ""),
+    ],
+)
+def test_an_address_may_be_given_in_any_usual_form(adapter, given, used):
+    host = "http://127.0.0.1:1"
+    assert addresses(Expert(adapter=adapter, url=host + given)) == [host + used]
 
 
 def test_a_limit_above_the_context_is_left_to_the_server(vllm):
@@ -118,14 +166,16 @@ def test_each_replica_gets_its_slots_and_no_more(vllm, other_vllm):
 
 @pytest.mark.parametrize("fault", ["down", "failing", "stalled"])
 def test_a_dead_replica_is_routed_round(vllm, other_vllm, fault):
-    vllm.answer = echo
+    vllm.answer = lambda image: (str(len(decode(image))), "stop")
     other_vllm.answer = lambda image: 500 if fault == "failing" else other_vllm.released.wait()
     if fault == "down":
         other_vllm.stop()
     settings = {"url": [other_vllm.url, vllm.url], "concurrency": 4, "stall_seconds": 1}
     require_expert(expert(vllm, **settings))
-    replies = ask(vllm, *(b"%d" % n for n in range(40)), **settings)
-    assert replies == [(str(n), "stop") for n in range(40)]
+    replies = ask(
+        vllm, *(encode_png(np.zeros((n, 9, 3), np.uint8)) for n in range(1, 41)), **settings
+    )
+    assert replies == [(str(n), "stop") for n in range(1, 41)]
 
 
 def test_a_stall_before_or_after_the_first_token_is_retried(vllm):
@@ -204,8 +254,6 @@ def test_the_key_comes_from_the_environment_and_is_never_repeated(vllm, monkeypa
 def test_a_wrong_model_or_path_is_named_and_not_retried(vllm):
     with pytest.raises(UserError, match="serves served-model, not other"):
         require_expert(expert(vllm, model="other"))
-    with pytest.raises(UserError, match="ends in /v1"):
-        require_expert(expert(vllm, url=vllm.url.removesuffix("/v1")))
     assert vllm.requests == []
     with pytest.raises(UserError, match="404: other does not exist"):
         ask(vllm, b"a", model="other")

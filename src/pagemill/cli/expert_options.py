@@ -10,11 +10,19 @@ from pagemill.flows import RECIPES
 if TYPE_CHECKING:
     from pagemill.engine.experts import Expert
 
-SETTINGS = ("url", "model", "api_key_env", "concurrency", "max_tokens")
+SETTINGS = (
+    "url",
+    "model",
+    "api_key_env",
+    "concurrency",
+    "max_tokens",
+    "stall_seconds",
+    "outage_seconds",
+)
 
 
 def add_expert(parser: ArgumentParser, *, required: bool) -> None:
-    which = "an adapter, such as granite-docling or tesseract, or an expert of the recipe"
+    which = "an adapter, such as granite-docling or tesseract, or the recipe's expert or judge"
     parser.add_argument("--expert", required=required, metavar="NAME", help=which)
     url = "its server, such as http://localhost:8000/v1; repeat it for replicas"
     parser.add_argument("--url", action="append", help=url)
@@ -23,6 +31,10 @@ def add_expert(parser: ArgumentParser, *, required: bool) -> None:
     slots = "requests at once for each replica"
     parser.add_argument("--concurrency", type=positive, metavar="N", help=slots)
     parser.add_argument("--max-tokens", type=positive, metavar="N", help="of one reply")
+    stall = "without a token, after which a request is sent again"
+    parser.add_argument("--stall-seconds", type=positive, metavar="N", help=stall)
+    outage = "of failures, after which the command stops"
+    parser.add_argument("--outage-seconds", type=positive, metavar="N", help=outage)
 
 
 def read_expert(options: Namespace) -> "Expert":
@@ -46,7 +58,7 @@ def _named(name: str, recipe: str | None) -> dict[str, Any]:
     from pagemill.engine.experts import Adapter
     from pagemill.engine.recipe_files import load_recipe
 
-    experts = load_recipe(recipe, RECIPES).experts if recipe else {}
+    experts = load_recipe(recipe, RECIPES).readers if recipe else {}
     if name in experts:
         return experts[name].model_dump(exclude_unset=True)
     if name not in get_args(Adapter):
