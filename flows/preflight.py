@@ -7,6 +7,7 @@ from pagemill.engine.browser import require_chromium, require_katex
 from pagemill.engine.errors import UserError
 from pagemill.engine.recipe import Recipe
 from pagemill.engine.synth.fonts import require_fonts
+from pagemill.engine.synth.text.wordnet import require_wordnet
 from pagemill.flows.stages import Until, reaches
 from pagemill.models.checkup import Check, require_expert
 from pagemill.models.experts import runs_in_process
@@ -19,6 +20,7 @@ def check_tools(recipe: Recipe, until: Until) -> Iterator[Check]:
         yield _check("Chromium", require_chromium)
         yield _check("KaTeX", require_katex)
         yield _check("fonts", require_fonts)
+        yield _check("WordNet", require_wordnet)
     if reaches(until, "annotate"):
         for name, expert in recipe.readers.items():
             if expert.url or expert.adapter == "tesseract":

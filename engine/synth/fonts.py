@@ -4,6 +4,7 @@ The browser gets each face by its exact PostScript name under a private family n
 substitution rules never apply. `lacking` finds the characters that it would look for elsewhere.
 """
 
+import logging
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -47,6 +48,11 @@ class Face(NamedTuple):
     number: int  # within a collection
 
 
+class _Coverage(NamedTuple):
+    inked: frozenset[str]
+    blank: frozenset[str]  # mapped to an empty glyph, so the browser looks no further
+
+
 def pick_font(rng: Random, language: str, look: Look = "serif") -> str:
     """A CSS font-family value: a face of that look, then those that fill its gaps."""
     script = script_of(language)
@@ -82,11 +88,14 @@ def font_sheet() -> str:
 def lacking(font_family: str, text: str) -> set[str]:
     """The characters that no font of the stack has ink for. The host's fonts count for nothing."""
     left = {character for character in set(text) if not character.isspace()} - set(_JOINERS)
+    blank: set[str] = set()
     for entry in font_family.split(","):
         name = entry.strip(" '\"")
         if left and name.startswith(_PREFIX) and name.removeprefix(_PREFIX) in _families():
-            left -= _coverage(name.removeprefix(_PREFIX))
-    return left
+            coverage = _coverage(name.removeprefix(_PREFIX))
+            blank |= left & coverage.blank
+            left = left - coverage.inked - blank
+    return left | blank
 
 
 def require_fonts() -> dict[str, Face]:
@@ -149,21 +158,22 @@ def _installed() -> dict[str, Face]:
 
 
 @cache
-def _coverage(family: str) -> frozenset[str]:
-    """What all of a family's faces draw, since any run of text may be bold or italic."""
-    faces = require_fonts()
-    return frozenset.intersection(*(_inked(faces[face]) for face in _families()[family].faces))
+def _coverage(family: str) -> _Coverage:
+    """What holds in all of a family's faces, since any run of text may be bold or italic."""
+    installed = require_fonts()
+    faces = [_read_coverage(installed[face]) for face in _families()[family].faces]
+    blank = frozenset().union(*(face.blank for face in faces))
+    return _Coverage(frozenset.intersection(*(face.inked for face in faces)), blank)
 
 
-def _inked(face: Face) -> frozenset[str]:
+def _read_coverage(face: Face) -> _Coverage:
     from fontTools.ttLib import TTFont
 
+    logging.getLogger("fontTools.ttLib").setLevel(logging.ERROR)  # it warns of odd dates
     with TTFont(face.path, fontNumber=face.number, lazy=True) as font:
         # Glyphs are named by number, because reading their real names takes most of the time.
         font.setGlyphOrder([str(number) for number in range(font["maxp"].numGlyphs)])
+        glyphs = {chr(code): int(glyph) for code, glyph in font.getBestCmap().items()}
         starts = font["loca"].locations if "loca" in font else None
-        return frozenset(
-            chr(code)
-            for code, glyph in font.getBestCmap().items()
-            if not starts or starts[int(glyph)] < starts[int(glyph) + 1]
-        )
+    blank = {key for key, glyph in glyphs.items() if starts and starts[glyph] == starts[glyph + 1]}
+    return _Coverage(frozenset(glyphs.keys() - blank), frozenset(blank))

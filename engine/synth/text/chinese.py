@@ -64,7 +64,7 @@ def _english_parts(rng: Random, topic: list[str], sentences: list[str]) -> dict[
 
 @cache
 def _dictionary() -> dict[str, list[str]]:
-    words = defaultdict(list)
+    words: dict[str, list[str]] = defaultdict(list)
     for word, count, part in _ENTRY.findall(package_file("jieba", "dict.txt")):
         if (len(word) == 2 or part in "ni") and _is_fit(word):
             # Common words are listed more often: a text of rare ones reads like a dictionary.

@@ -94,7 +94,7 @@ def _passages(source: Source, named: str | None) -> Iterator[tuple[str, Passage]
             by_script[script].append(paragraph)
     for script, paragraphs in by_script.items():
         detected = detect_language(" ".join(paragraphs[:200]), script)
-        language = _language(detected, named, source.folders, alone=len(by_script) == 1)
+        language = _language(detected, named, source.folders)
         font = backup_font(language)
         sentences = [
             sentence
@@ -124,7 +124,7 @@ def _is_prose(sentence: str) -> bool:
     return sum(map(str.isalpha, sentence)) > len(sentence) * 0.35
 
 
-def _language(detected: str, named: str | None, folders: Sequence[str], alone: bool) -> str:
+def _language(detected: str, named: str | None, folders: Sequence[str]) -> str:
     """A name counts where the script bears it out: a folder `hr` may hold English on staffing."""
     script = script_of(detected)
     if script in CHINESE:
@@ -133,7 +133,7 @@ def _language(detected: str, named: str | None, folders: Sequence[str], alone: b
     for name in [named] if named else names:
         if script_of(tag := _primary(name)) == script:
             return tag
-    return f"{_primary(named)}-{script}" if named and alone and detected != "en" else detected
+    return detected
 
 
 def _is_language(folder: str) -> bool:

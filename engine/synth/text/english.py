@@ -10,7 +10,7 @@ from pagemill.engine.synth.text.terms import fixed_term
 from pagemill.engine.synth.text.wordnet import draw_example, draw_topic, vocabulary
 from pagemill.engine.synth.text.writers import Writer
 
-# In the grammar, `a~` is the article, `~s`, `~ed` and `~ing` are endings, and `^` asks for a capital.
+# In the grammar, `a~` is the article and `~s`, `~ed` and `~ing` are endings.
 _SPELLING = [
     (re.compile(pattern), spelling)
     for pattern, spelling in (
