@@ -10,6 +10,7 @@ import selectors
 import signal
 import subprocess
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -34,11 +35,11 @@ _FLAGS = (
 class PipedPage:
     """Serves one call at a time, from any thread. After an exception, it can only be closed."""
 
-    def __init__(self, style_sheet: str) -> None:
+    def __init__(self, style_sheet: str, *flags: str) -> None:
         chromium = require_chromium()
         markup, script = page_source(style_sheet)
         self._process = subprocess.Popen(
-            ["/bin/sh", "-c", _LAUNCH, "sh", chromium, *FLAGS, *_FLAGS],
+            ["/bin/sh", "-c", _LAUNCH, "sh", chromium, *FLAGS, *_FLAGS, *flags],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -49,6 +50,8 @@ class PipedPage:
         self._requests, self._replies = self._process.stdin, self._process.stdout
         os.set_blocking(self._requests.fileno(), False)
         self.patience: float | None = None  # seconds for each call, if not the usual
+        # Where `Fetch` is enabled: from a paused request to the parameters of its response.
+        self.serve: Callable[[dict[str, Any]], dict[str, Any]] | None = None
         self._unread = bytearray()
         self._session: dict[str, str] = {}
         try:
@@ -86,16 +89,23 @@ class PipedPage:
 
     def call(self, method: str, **params: Any) -> Any:
         deadline = time.monotonic() + (self.patience or PATIENCE_S)
-        request = {"id": 1, "method": method, "params": params, **self._session}
-        self._send(json.dumps(request).encode() + b"\0", deadline)
+        self._ask(1, method, params, deadline)
         while True:
             message = json.loads(self._receive(deadline))
+            if message.get("id") == 2:  # the receipt for a response, which nobody awaits
+                continue
             if "result" in message:
                 return message["result"]
             if "error" in message:
                 raise Outage(f"Chromium refused {method}: {message['error']['message']}")
             if message["method"] in ("Inspector.targetCrashed", "Target.detachedFromTarget"):
                 raise Outage("Chromium's page crashed")
+            if message["method"] == "Fetch.requestPaused" and self.serve:
+                self._ask(2, "Fetch.fulfillRequest", self.serve(message["params"]), deadline)
+
+    def _ask(self, number: int, method: str, params: dict[str, Any], deadline: float) -> None:
+        request = {"id": number, "method": method, "params": params, **self._session}
+        self._send(json.dumps(request).encode() + b"\0", deadline)
 
     def _send(self, request: bytes, deadline: float) -> None:
         unsent = memoryview(request)

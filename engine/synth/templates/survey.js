@@ -48,8 +48,8 @@ const band = (rect, { size, leading, upright }) => {
   return [rect.left + x, rect.top + y, rect.right - x, rect.bottom - y];
 };
 
-const survey = (root, kinds) => {
-  const page = edges(root.getBoundingClientRect());
+// A long document gives the box of one of its pages, and says which elements are not on it.
+const survey = (root, kinds, page = edges(root.getBoundingClientRect()), skips = () => false) => {
   const range = new Range();
   const [blocks, lines, covers, glyphs] = [[], [], [], {}];
   const refuse = (reason, at, what) => {
@@ -184,7 +184,7 @@ const survey = (root, kinds) => {
   const visit = (element, above) => {
     const style = getComputedStyle(element);
     const { localName: name, dataset } = element;
-    if (["style", "script", "template", "br"].includes(name)) return;
+    if (["style", "script", "template", "br"].includes(name) || skips(element)) return;
     if (style.display === "none" && !above.block) return;
     const size = parseFloat(style.fontSize);
     const [level, inkAlpha] = shade(style.webkitTextFillColor);
