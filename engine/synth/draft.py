@@ -41,8 +41,8 @@ class Draft:
         self.colon = "：" if self.chinese else ": "
         self._made = 0
         self._css: list[str] = []
-        self._first = rng.choice((1, 1, 1, 2, 3, 4, 6))
-        self._counts: Counter[str] = Counter()
+        self.first_number = rng.choice((1, 1, 2, 3, 4, 6))  # of each series, such as the tables
+        self.counts: Counter[str] = Counter()
 
     def set_style(
         self,
@@ -86,8 +86,8 @@ class Draft:
         return self.rng.random() < probability or not self.needs.isdisjoint(kinds)
 
     def next_number(self, series: str) -> int:
-        self._counts[series] += 1
-        return self._first + self._counts[series] - 1
+        self.counts[series] += 1
+        return self.first_number + self.counts[series] - 1
 
     def labelled(self, term: str) -> str:
         """A fixed word and its colon."""

@@ -74,12 +74,14 @@ def table_html(cells: Sequence[Cell], head: int | None) -> str:
     votes = dict.fromkeys((cell.column for cell in body), 0)
     for cell in body:
         votes[cell.column] += 1 if _FIGURE.fullmatch(cell.text) else -1
+    across = max((cell.column + cell.colspan for cell in cells), default=0)
     rows = [""] * max((cell.row + cell.rowspan for cell in cells), default=0)
     for cell in sorted(cells, key=lambda cell: (cell.row, cell.column)):
         looks = {
             "th": cell.row < head,
             "lowest": cell.row + cell.rowspan == head,
             "wide": cell.colspan > 1 and cell.column > 0,
+            "division": cell.colspan == across > 2,
             "number": cell.column > 0 and votes.get(cell.column, 0) > 0,
             "short": len(cell.text) <= (_SHORT if cell.text.isascii() else _SHORT // 2)
             or bool(_FIGURE.fullmatch(cell.text)),

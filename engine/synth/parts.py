@@ -4,7 +4,7 @@ A container lists its blocks in the order of its arguments, and lays them out in
 downwards, or along the writing direction. So the target's order is the reading order.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 
 from pagemill.engine.document import Block
@@ -15,6 +15,7 @@ class Part:
     html: str = ""
     blocks: tuple[Block, ...] = ()
     pictured: float = 0  # the height that its pictures take, which its blocks do not tell
+    beside: frozenset[str] = frozenset()  # blocks that add no height, being beside an earlier one
 
 
 NOTHING = Part()
@@ -31,6 +32,7 @@ def join(*parts: Part) -> Part:
         "".join(part.html for part in parts),
         tuple(block for part in parts for block in part.blocks),
         sum(part.pictured for part in parts),
+        frozenset().union(*(part.beside for part in parts)),
     )
 
 
@@ -46,7 +48,9 @@ def group(*parts: Part, look: str = "", css: str = "") -> Part:
 
 def row(*parts: Part, look: str = "", css: str = "") -> Part:
     """Parts side by side. The look `even` gives them one width, and `grow` fills the height."""
-    return _wrap(parts, f"row {look}", css)
+    whole = _wrap(parts, f"row {look}", css)
+    later = {block.id for part in parts[1:] for block in part.blocks}
+    return replace(whole, beside=whole.beside | later)
 
 
 def stack(*parts: Part, look: str = "", css: str = "") -> Part:
@@ -70,4 +74,4 @@ def at(
 
 def _wrap(parts: tuple[Part, ...], look: str, css: str, marks: str = "") -> Part:
     whole = join(*parts)
-    return Part(element(whole.html, look, css, marks), whole.blocks, whole.pictured)
+    return replace(whole, html=element(whole.html, look, css, marks))

@@ -66,8 +66,10 @@ def draw_style(
     face, title_face = rng.choice(faces), rng.choice(title_faces)
     font = pick_font(rng, language, face)
     chinese = is_chinese(language)
+    if chinese and title_face == "serif" and rng.random() < 0.8:
+        title_face = "sans"  # Chinese headings are set in Hei, where English ones are bold
     # Scripts without Latin's low x-height are set more openly.
-    extra = 0 if language == "en" else 0.25
+    extra = 0 if language == "en" else 0.22
     points = round(rng.uniform(*size), 1)
     return Style(
         width=width,

@@ -18,32 +18,34 @@ def article(page: Draft) -> Program:
     rng, columns = page.rng, page.columns
     page.set_style(
         papers=(*[A4] * 7, LETTER),
-        margin=(64, 88) if columns == 1 else (52, 68),
-        size=(13, 14.5) if columns == 1 else (12.2, 13.4),
+        margin=(60, 80) if columns == 1 else (52, 68),
+        size=(12.8, 14) if columns == 1 else (12.2, 13.4),
         faces=("serif", "serif", "serif", "sans"),
         rules=("booktabs", "booktabs", "booktabs", "grid", "rows", "underhead", "none"),
-        leading=(1.2, 1.4),
+        leading=(1.2, 1.36),
         bookish=0.8,
     )
     width = page.column_width()
     above, below = furniture(page, head=_citation(page))
     top = NOTHING
     if page.chance(0.25) and len(page.needs) < 4:
-        top = _front(page)
+        top, page.first_number = _front(page), 1
     elif columns > 1 and page.chance(0.2, "table"):
         top = passages.table(page, page.width)
     opening, notes = passages.footnoted(page, 0.25)
     look = rng.choice(("", "", "plain", "plain slanted", "plain centre"))
     section = passages.sections(page, look, size=rng.uniform(1, 1.2), numbered=0.8)
-    mix = {passages.paragraph: 6, section: 3, passages.listed: 0.4}
-    if columns < 3:
-        mix |= {passages.table: 0.6}
-        if page.chance(0.4):
-            mix |= {passages.equation: 2.5, passages.maths_paragraph: 1}
-    if top is NOTHING:
-        mix |= {passages.figure: 0.5}
+    mix: dict[passages.Passage, float] = {passages.paragraph: 6, section: 3}
+    mix[passages.listed] = 0.4
+    # One kind of exhibit to a page, so that it is always mostly text.
+    exhibits: list[dict[passages.Passage, float]] = [
+        {passages.figure: 0.8},
+        {passages.table: 0.9},
+        {passages.equation: 2.5, passages.maths_paragraph: 1},
+    ]
+    mix |= rng.choice(exhibits[: 1 if columns == 3 else 3]) if top is NOTHING else {}
     room = columns * (page.height - passages.rough_height(page, join(top, notes), page.width))
-    if page.chance(0.12) and not page.needs - {"text"}:
+    if top is NOTHING and page.chance(0.15) and not page.needs - {"text"}:
         closing = passages.running(page, {section: 1, passages.paragraph: 3}, width, room * 0.3)
         references = passages.running(page, {}, width, room * 0.75, _reference)
         matter = join(closing, page.title(page.writer.term("references"), look=look), references)
@@ -88,9 +90,10 @@ def _front(page: Draft) -> Part:
 
 def _reference(page: Draft, width: float) -> Part:
     rng, writer = page.rng, page.writer
+    page.counts["reference"] += 1
     authors = ", ".join(writer.name() for _ in range(rng.randint(1, 3)))
     first = rng.randint(1, 1500)
     where = f", {rng.randint(1985, 2025)}, {rng.randint(2, 90)}: {first}-{first + 11}."
-    start = f"[{page.next_number('reference')}] {authors}. {writer.title()}. "
+    start = f"[{page.counts['reference']}] {authors}. {writer.title()}. "
     hanging = "padding-inline-start:1.8em;text-indent:-1.8em"
     return page.text(start, italic(writer.phrase(4)), where, css=hanging)

@@ -26,16 +26,17 @@ def contract(page: Draft) -> Program:
     )
     parties = {"party_a": writer.company(), "party_b": writer.company()}
     number = f"{page.labelled('number')}{rng.randint(2010, 2025)}-{rng.randint(1, 9999):04}"
-    above, below = furniture(page, number, parties["party_a"], headed=0.5, footed=0.2)
+    above, below = furniture(page, number, parties["party_a"], headed=0.5, footed=0.2, pages=24)
     top = NOTHING
     if page.chance(0.5):
+        page.first_number = 1
         name = f"{writer.phrase(2).title()}{page.space}{writer.term('contract')}"
         named = (
             page.text(bold(page.labelled(term)), underlined(company))
             for term, company in parties.items()
         )
         title = page.title(name, size=1.7, look="centre", css="margin-bottom:1em")
-        top = join(title, *named, page.paragraph(writer.paragraph(200)))
+        top = join(title, *named, page.paragraph(writer.paragraph(200), look="spaced"))
     first = page.chance(0.95, "seal")
     sides = (
         _signature(page, term, company, sealed)
@@ -43,7 +44,7 @@ def contract(page: Draft) -> Program:
     )
     end = row(*sides, look="even", css="margin-top:1.5em;min-height:160px")
     room = columns * (page.height - 180 - passages.rough_height(page, top, page.width))
-    mix: dict[passages.Passage, float] = {_clause: 1, passages.table: 0.02}
+    mix: dict[passages.Passage, float] = {_clause: 1, passages.table: 0.008}
     matter = passages.running(page, mix, page.column_width(), room)
     return page.finish(above, page.body(top, flow(matter, columns=columns), end), below)
 

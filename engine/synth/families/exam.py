@@ -1,6 +1,5 @@
 """An exam paper or a worksheet: choices, blanks and problems with room for the answer."""
 
-from dataclasses import replace
 from functools import partial
 
 from pagemill.engine.document import Cell
@@ -30,8 +29,9 @@ def exam(page: Draft) -> Program:
         bookish=0,
     )
     width, maths = page.column_width(), page.chance(0.6)
-    above, below = furniture(page, foot=writer.phrase(4), headed=0.35, footed=0.4)
+    above, below = furniture(page, foot=writer.phrase(4), headed=0.35, footed=0.4, pages=12)
     top = _heading(page, width) if page.chance(0.45) else NOTHING
+    page.first_number = rng.randint(1, 12) if top is NOTHING else 1
     room = columns * page.height - passages.rough_height(page, top, width)
     choice = partial(_choice, maths=maths)
     problem = partial(_problem, maths=maths, lines=rng.choice((0, 0, 2, 3)))
@@ -40,13 +40,13 @@ def exam(page: Draft) -> Program:
         ("fill_in", _blank),
         ("problems", problem),
     ]
-    chosen = kinds[rng.choice((0, 0, 1)) :][: rng.randint(2, 3)]
+    chosen = rng.choice((kinds, kinds, kinds[1:], kinds[::2], kinds[:1]))
     parts = [top]
     for number, (term, question) in enumerate(chosen, 1):
         parts.append(page.title(passages.numeral(page, number) + writer.term(term), size=1.08))
-        share = 0.15 if term == "fill_in" else 0.35
+        share = 0.2 if term == "fill_in" else 0.35
         last = number == len(chosen)
-        height = room if last else room * share
+        height = 1.1 * room if last else room * share
         parts.append(passages.running(page, {}, width, height, question))
         room -= passages.rough_height(page, parts[-1], width)
     text = flow(*parts, columns=columns, look=rng.choice(("", "ruled")))
@@ -96,9 +96,7 @@ def _choice(page: Draft, width: float, maths: bool) -> Part:
     options = [page.text(f"{mark}. {text}") for mark, text in zip("ABCD", answers, strict=True)]
     lines = (row(*options[n : n + across], look="even") for n in range(0, 4, across))
     stem = _stem(page, maths, "（ ）" if page.chinese else "")
-    whole = group(stem, box(*lines, css="padding-inline-start:1.9em"), css="padding-bottom:0.4em")
-    # Options that share a line take less height than their count suggests.
-    return replace(whole, pictured=(4 // across - 4) * page.style.size * page.style.leading)
+    return group(stem, box(*lines, css="padding-inline-start:1.9em"), css="padding-bottom:0.4em")
 
 
 def _blank(page: Draft, width: float) -> Part:

@@ -29,7 +29,7 @@ def financial(page: Draft) -> Program:
     top = _statement(page, company) if whole else NOTHING
     opening, notes = passages.footnoted(page, 0 if whole else 0.2)
     room = columns * (page.height - passages.rough_height(page, join(top, notes), page.width))
-    mix: dict[passages.Passage, float] = {_note: 5, passages.paragraph: 0.7, passages.listed: 0.3}
+    mix: dict[passages.Passage, float] = {_note: 20, passages.paragraph: 0.7, passages.listed: 0.3}
     matter = passages.running(page, {} if whole else mix, width, room)
     return page.finish(above, page.body(flow(top, opening, matter, columns=columns), notes), below)
 
@@ -38,7 +38,7 @@ def _statement(page: Draft, company: str) -> Part:
     rng, writer = page.rng, page.writer
     look = "centre" if page.chinese or page.chance(0.5) else ""
     name = writer.term("statement")
-    rows = int(page.height * rng.uniform(0.6, 0.7) / (page.style.size * 1.8)) - 3
+    rows = int(page.height * rng.uniform(0.9, 1) / (page.style.size * 1.85)) - 8
     signed = (page.text(page.labelled(t), writer.name()) for t in ("prepared_by", "approved_by"))
     return join(
         page.title(name, size=1.5, look=look),
@@ -54,5 +54,5 @@ def _note(page: Draft, width: float) -> Part:
     title = page.title(f"{page.next_number('note') + 10}. {writer.heading()}", size=1.05)
     words = page.paragraph(writer.paragraph(rng.randint(80, 300)))
     unit = page.text(writer.term("in_thousands"), kind="caption", css="text-align:end")
-    figures = passages.bare_table(page, width, rng.randint(3, 10), "financial", "totalled")
+    figures = passages.bare_table(page, width, rng.randint(2, 9), "financial", "totalled")
     return join(title, words, group(unit, figures, css="padding-bottom:0.6em"))

@@ -30,7 +30,8 @@ def form(page: Draft) -> Program:
     pen = pick_font(rng, writer.language, rng.choice(("hand", "hand", "mono")))
     page.add_css(f".entry{{font-family:{pen};color:{rng.choice(('#1a2f8a', '#111'))}}}")
     filled, width = rng.choice((0, 0.6, 0.95, 0.95)), page.column_width()
-    above, below = furniture(page, writer.company(), writer.address(), headed=0.4, footed=0.4)
+    above, below = furniture(page, writer.company(), writer.address(), headed=0.4, footed=0.4, pages=4)
+    page.first_number = 1
     name = f"{writer.phrase(3)}{page.space}{writer.term('application_form')}"
     top = join(
         page.title(name[0].upper() + name[1:], size=1.6, look=rng.choice(("centre", "underline"))),
@@ -43,16 +44,14 @@ def form(page: Draft) -> Program:
     def part(page: Draft, width: float) -> Part:
         [make] = rng.choices([*makers], [*makers.values()])
         heading = passages.numeral(page, page.next_number("part")) + writer.heading()
-        content = make(page, width, filled)
-        padded = replace(content, pictured=0.6 * page.style.size * len(content.blocks))
-        return join(page.title(heading, size=1, look=look), padded)
+        return join(page.title(heading, size=1, look=look), make(page, width, filled))
 
     sealed = page.chance(0.3, "seal")
-    stamp = passages.seal(page, 112, "inset-inline-end:6%;bottom:0") if sealed else NOTHING
+    stamp = passages.seal(page, 112, "inset-inline-end:22%;bottom:0") if sealed else NOTHING
     signed = (_field(page, term, filled) for term in ("signature", "date"))
     declaration = page.text(writer.paragraph(140), look="small overline")
     end = box(declaration, row(*signed, look="even spaced"), stamp, css="position:relative")
-    room = columns * (page.height - 150)
+    room = columns * (page.height - 190)
     matter = passages.running(page, {part: 1}, width, room, _question)
     return page.finish(above, page.body(top, flow(matter, columns=columns), end), below)
 
@@ -106,7 +105,7 @@ def _grid(page: Draft, width: float, filled: float) -> Part:
         cells += pair(place // 2, stub + place % 2 * 2, term, 1)
     cells += pair(rows, stub, rng.choice(("address", "note")), 3)
     page.add_css(".fields table{table-layout:fixed}.fields td.short{white-space:normal}")
-    return page.table(cells, head=0, look="fields centred", css="--row:2.4em")
+    return _roomy(page, cells, head=0, look="fields")
 
 
 def _register(page: Draft, width: float, filled: float) -> Part:
@@ -116,7 +115,13 @@ def _register(page: Draft, width: float, filled: float) -> Part:
         used = line < 3 and page.chance(filled)
         values = (field_value(page, term) if used else "" for term in terms)
         cells += [Cell(line, column, value) for column, value in enumerate(values)]
-    return page.table(cells, look="centred", css="--row:2.1em")
+    return _roomy(page, cells, head=1, look="")
+
+
+def _roomy(page: Draft, cells: list[Cell], head: int, look: str) -> Part:
+    """A table with rows deep enough to write in."""
+    table = page.table(cells, head=head, look=f"centred {look}", css="--row:2.4em")
+    return replace(table, pictured=0.8 * page.style.size * (cells[-1].row + 1))
 
 
 def _ticks(page: Draft, width: float, filled: float) -> Part:
@@ -129,4 +134,4 @@ def _question(page: Draft, width: float, filled: float = 0) -> Part:
     options = (
         page.text(f"{ticked if n == chosen else empty} {page.writer.phrase(3)}") for n in range(3)
     )
-    return group(page.text(page.writer.question()), row(*options, look="even"))
+    return group(page.text(page.writer.question()), row(*options, look="even"), look="spaced")

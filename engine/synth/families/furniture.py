@@ -4,14 +4,14 @@ from pagemill.engine.synth.draft import Draft
 from pagemill.engine.synth.parts import NOTHING, Part, box, row
 
 
-def page_number(page: Draft, look: str = "") -> Part:
-    number = page.rng.randint(2, page.rng.choice((12, 60, 480)))
+def _page_number(page: Draft, look: str, pages: int) -> Part:
+    number = page.rng.randint(1, min(pages, page.rng.choice((12, 60, 480))))
     forms = ["{n}", "{n}", "{n}", "- {n} -", "{n} / {all}"]
     if page.writer.language == "en":
         forms += ["Page {n}", "Page {n} of {all}"]
     elif page.chinese:
         forms += ["· {n} ·", f"第 {{n}} {'頁' if page.writer.language == 'zh-Hant' else '页'}"]
-    text = page.rng.choice(forms).format(n=number, all=number + page.rng.randint(1, 30))
+    text = page.rng.choice(forms).format(n=number, all=page.rng.randint(number, min(pages, number + 30)))
     return page.text(text, kind="page_number", look=look)
 
 
@@ -22,8 +22,9 @@ def furniture(
     headed: float = 0.8,
     footed: float = 0.3,
     colourful: bool = False,
+    pages: int = 500,
 ) -> tuple[Part, Part]:
-    """What goes above the body and what goes below it."""
+    """What goes above the body and what goes below it, in a document of at most `pages`."""
     rng, writer = page.rng, page.writer
     above: list[Part] = []
     below: list[Part] = []
@@ -37,7 +38,7 @@ def furniture(
     if page.chance(0.9, "page_number"):
         line = above if len(above) == 1 and page.chance(0.4) else below
         look = rng.choice(("solid", "solid rounded", "tinted strong")) if colourful else ""
-        line.insert(rng.choice((0, len(line))), page_number(page, look))
+        line.insert(rng.choice((0, len(line))), _page_number(page, look, pages))
     return _line(page, above, "head", "underline"), _line(page, below, "foot", "overline")
 
 

@@ -25,6 +25,8 @@ def magazine(page: Draft) -> Program:
         rules=("rows", "striped", "underhead"),
         bookish=0.6,
     )
+    if page.column_width() < 21 * style.size and not page.chinese:
+        page.add_css("&{--align:start}")  # a short line cannot be justified without hyphens
     layout = rng.choice(("bleed", "beside", "plain", "cards"))
     if page.needs & {"header", "page_number", "table", "list"}:
         layout = "plain"

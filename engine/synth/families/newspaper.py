@@ -16,7 +16,7 @@ from pagemill.engine.synth.styles import A3, A4, BLACK, BRIGHT, LEGAL, TABLOID
 def newspaper(page: Draft) -> Program:
     rng, columns = page.rng, page.columns
     style = page.set_style(
-        papers={3: (A4,), 4: (A4, LEGAL, TABLOID)}.get(columns, (A3, TABLOID)),
+        papers={3: (A4, LEGAL), 4: (TABLOID, (960, 1360))}.get(columns, (A3, TABLOID)),
         margin=(30, 44),
         size=(11.2, 12.6),
         faces=("serif",),
@@ -26,7 +26,7 @@ def newspaper(page: Draft) -> Program:
         leading=(1.15, 1.28),
         bookish=0.9,
     )
-    depth = 150 if page.chance(0.4) else 52
+    depth = 128 if page.chance(0.4) else 52
     parts = [at(style.margin, style.margin, page.width, depth, _masthead(page, depth > 100))]
     weights = [rng.uniform(1, 1.6) for _ in range(2 if page.height < 1200 else 3)]
     top = style.margin + depth
@@ -54,7 +54,7 @@ def _masthead(page: Draft, front: bool) -> Part:
     name = f"{writer.phrase(1).title()}{page.space}{writer.term('daily')}"
     banner = NOTHING
     if front:
-        banner = page.title(name, size=4.6, look="centre tight", css="white-space:nowrap")
+        banner = page.title(name, size=4.6, look="centre tight")
     line = row(
         page.text(writer.phrase(2) if front else name, kind="header", look="strong tinted"),
         page.text(writer.date(), kind="header"),
@@ -84,5 +84,9 @@ def _story(page: Draft, span: int, width: float, height: float, lead: bool, rule
     byline = page.text(bold(writer.name()), look="small")
     used = passages.rough_height(page, join(*head), width) + size * page.style.size * 0.5
     room = span * (height - used) - photo.pictured
-    text = passages.running(page, {}, column, room, passages.brief, needed=False)
+    text = passages.running(page, {passages.paragraph: 1}, column, room, _closing, needed=False)
     return join(*head, flow(photo, byline, text, columns=span, look=ruled))
+
+
+def _closing(page: Draft, width: float) -> Part:
+    return page.paragraph(page.writer.paragraph(80))

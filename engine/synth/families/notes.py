@@ -17,7 +17,7 @@ def notes(page: Draft) -> Program:
     style = page.set_style(
         papers=(A4, landscape(A4)) if columns == 2 else (A4, B5, B5, A5, LETTER),
         margin=(50, 66),
-        size=(16.5, 20),
+        size=(16, 19.5),
         faces=("hand",),
         title_faces=("hand",),
         accents=("#b3202a", "#b3202a", "#15308f", "#111111", "#1b6b3a"),
@@ -26,7 +26,7 @@ def notes(page: Draft) -> Program:
         bookish=0,
     )
     # Every block is a whole number of lines deep, so that the writing stays on the ruling.
-    pitch = round(style.size * rng.uniform(1.6, 1.9))
+    pitch = round(style.size * rng.uniform(1.75, 2))
     ink = rng.choice(("#15308f", "#1b2559", "#1c1c1c", "#333333"))
     page.style = replace(style, ink=ink, leading=pitch / style.size)
     page.add_css(
@@ -73,7 +73,7 @@ def _wander(page: Draft) -> str:
 
 def _topic(page: Draft, width: float) -> Part:
     words = passages.numeral(page, page.next_number("topic")) + page.writer.heading()
-    title = page.title(underlined(words) if page.chance(0.4) else words, size=1.2)
+    title = page.title(underlined(words) if page.chance(0.4) else words, size=1.12)
     return join(title, _jotting(page, width))
 
 

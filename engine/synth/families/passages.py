@@ -22,9 +22,11 @@ COMMON: tuple[Kind, ...] = (
 )
 """What any family can promise if it calls `running` and `furniture`."""
 
-_OVERFILL = 1.12  # since `rough_height` is only a guess
+_OVERFILL = 1.1  # since `rough_height` is only a guess
 _REPEAT = 0.1  # of its weight, for a passage to follow its like
-_LAST_LINES = 16  # of a flow, kept for short paragraphs, so that what is dropped leaves no hole
+_SLACK = 0.04  # of a flow, lost at the feet of its columns
+_MISSES = 4  # passages too long for the room that is left, before the filler takes over
+_LAST_LINES = 9  # of a flow, kept for short paragraphs, so that what is dropped leaves no hole
 
 
 def prose(page: Draft, size: int, maths: bool = False) -> list[str | Run]:
@@ -52,7 +54,7 @@ def maths_paragraph(page: Draft, width: float) -> Part:
 
 
 def brief(page: Draft, width: float) -> Part:
-    return page.paragraph(page.writer.paragraph(int(min(width, 500) / page.style.size * 5)))
+    return page.paragraph(page.writer.paragraph(int(min(max(width / page.style.size, 24), 40) * 5)))
 
 
 def numeral(page: Draft, number: int) -> str:
@@ -98,7 +100,7 @@ def equation(page: Draft, width: float) -> Part:
 
 def caption(page: Draft, term: str) -> Part:
     label = f"{page.writer.term(term)}{page.space}{page.next_number(term)}"
-    words = page.writer.title() if page.chinese or page.chance(0.5) else page.writer.sentence()
+    words = page.writer.title() if page.chinese or page.chance(0.7) else page.writer.sentence()
     return page.text(bold(label if page.chinese else f"{label}."), " ", words, kind="caption")
 
 
@@ -205,30 +207,38 @@ def running(
 ) -> Part:
     """Passages, drawn by weight, that overfill a flow whose columns add up to `height`.
 
-    Kinds that the page still needs come first, where they are not dropped.
+    One that weighs under 1 is drawn at most once. Kinds that the page still needs come first,
+    where they are not dropped, and `filler` comes last.
     """
     parts = [make(page, width) for kind, make in _NEEDED.items() if needed and kind in page.needs]
     left = height - sum(rough_height(page, part, width) for part in parts)
-    last = min(_LAST_LINES * page.style.size * page.style.leading, height / 3)
-    previous = None
-    while left > (1 - _OVERFILL) * height - 2 * page.style.size:
-        choices = {each: w * (_REPEAT if each is previous else 1) for each, w in mix.items()}
-        [passage] = page.rng.choices([*choices], [*choices.values()]) if choices else [filler]
-        part = (passage if left > last else filler)(page, width)
-        # One that may not fit would take all that follows with it.
-        if left > last and 1.25 * rough_height(page, part, width) > left:
-            last = left
+    last = min(_LAST_LINES * page.style.size * page.style.leading, height / 4)
+    weights, previous, misses = dict(mix), None, 0
+    while weights and left > last and misses < _MISSES:
+        odds = [weight * (_REPEAT if each is previous else 1) for each, weight in weights.items()]
+        [passage] = page.rng.choices([*weights], odds)
+        counts = page.counts.copy()
+        part = passage(page, width)
+        # One that does not fit would take all that follows with it.
+        if 1.15 * (depth := rough_height(page, part, width)) > left - height * _SLACK:
+            page.counts, misses = counts, misses + 1
             continue
         parts.append(part)
-        left -= rough_height(page, part, width)
+        left -= depth
         previous = None if passage in (paragraph, maths_paragraph) else passage
+        if weights[passage] < 1:
+            del weights[passage]
+    while left > (1 - _OVERFILL) * height:
+        parts.append(filler(page, width))
+        left -= rough_height(page, parts[-1], width)
     return join(*parts)
 
 
 def rough_height(page: Draft, part: Part, width: float) -> float:
     """Says only how much to write. The browser decides what fits."""
     ems = width / page.style.size
-    lines = sum(_rough_lines(block, ems, page.style.leading) for block in part.blocks)
+    stacked = (block for block in part.blocks if block.id not in part.beside)
+    lines = sum(_rough_lines(block, ems, page.style.leading) for block in stacked)
     return part.pictured + lines * page.style.size * page.style.leading
 
 
@@ -239,9 +249,10 @@ def _rough_lines(block: Block, ems: float, leading: float) -> float:
         case "table":
             return 1.6 / leading * (1 + max(cell.row for cell in block.cells))
         case "formula":
-            return (2.2 + block.text.count("\\\\")) / leading
+            # Half of them are too wide for a narrow column, and are dropped.
+            return (2.8 + block.text.count("\\\\")) / leading * (0.5 if ems < 30 else 1)
         case "code":
             return (2.5 + block.text.count("\n")) / leading
     wide = (len(block.text.encode("utf-8")) - len(block.text)) / 2  # a Chinese character counts 1
-    length = 0.42 * len(block.text) + 0.58 * wide * (max(block.text) > "\u2e7f")
+    length = 0.44 * len(block.text) + 0.56 * wide * (max(block.text) > "\u2e7f")
     return ceil(length / ems) + (0.8 if block.kind == "title" else 0.1)

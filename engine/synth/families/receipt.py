@@ -23,7 +23,7 @@ def receipt(page: Draft) -> Program:
 def _till(page: Draft) -> Program:
     rng, writer, count = page.rng, page.writer, page.rng.randint(3, 14)
     page.set_style(
-        papers=((rng.randint(330, 390), 470 + 27 * count),),
+        papers=((rng.randint(330, 390), 490 + 21 * count),),
         margin=(16, 24),
         size=(12, 13.5),
         faces=("mono", "mono", "sans"),
@@ -57,7 +57,7 @@ def _till(page: Draft) -> Program:
 def _invoice(page: Draft) -> Program:
     rng, writer = page.rng, page.writer
     style = page.set_style(
-        papers=(A4, A4, LETTER, B5),
+        papers=(A4, A4, LETTER, B5, (940, 720)),
         margin=(48, 68),
         size=(12.5, 14.5),
         faces=("sans", "sans", "serif"),
@@ -67,7 +67,7 @@ def _invoice(page: Draft) -> Program:
         bookish=0,
     )
     seller = writer.company()
-    above, below = furniture(page, seller, writer.address(), headed=0.1, footed=0.6)
+    above, below = furniture(page, seller, writer.address(), headed=0.1, footed=0.6, pages=2)
     details = box(_entry(page, "number"), _entry(page, "date"), css="flex:none")
     if page.chance(0.7 if page.chinese else 0.2):
         title = page.title(writer.term("invoice"), size=2, look="centre underline")
@@ -77,11 +77,11 @@ def _invoice(page: Draft) -> Program:
         top = row(box(title, page.text(seller, look="strong")), details, look="middle")
     frame = rng.choice(("spaced", "framed", "washed"))
     sides = _party(page, "seller", seller, frame), _party(page, "buyer", writer.company(), frame)
-    count = int((page.height - 520) / (style.size * 2.5) * rng.uniform(0.55, 1))
-    bill = page.table(_bill(page, max(count, 3)), look="totalled spaced", css="--pad:0.45em")
-    terms = (page.text(writer.paragraph(130), look="small") for _ in range(3))
+    count = int((page.height - 520) / (style.size * 2.2) * rng.uniform(0.7, 1))
+    bill = page.table(_bill(page, max(count - 2, 2)), look="totalled spaced", css="--pad:0.45em")
+    terms = (page.text(writer.paragraph(170), look="small") for _ in range(4))
     sealed = page.chance(0.7 if page.chinese else 0.2, "seal")
-    stamp = passages.seal(page, 128, "inset-inline-end:5%;bottom:0", seller) if sealed else NOTHING
+    stamp = passages.seal(page, 128, "inset-inline-end:26%;bottom:-14px", seller) if sealed else NOTHING
     signed = (page.text(page.labelled(t), writer.name()) for t in ("prepared_by", "approved_by"))
     end = box(row(*signed, look="even overline spaced"), stamp, css="position:relative")
     matter = flow(bill, page.title(writer.term("note"), size=1), *terms)

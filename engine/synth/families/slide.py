@@ -53,7 +53,7 @@ def slide(page: Draft) -> Program:
         page.add_css("&{--line:#ccc}.footer.muted{color:#ccc}")
     page.add_css(f"&{{--bullet:var(--accent);--round:{rng.choice(('0', '50%'))}}}")
     page.add_css(".list{margin-bottom:0.65em}.foot{font-size:13px}")
-    _, below = furniture(page, headed=0, footed=0.5)
+    _, below = furniture(page, headed=0, footed=0.5, pages=60)
     look = rng.choice(("", "underline", "solid", "barred", "centre", "plain"))
     top = page.title(writer.heading(), size=1.7, look=look)
     if page.chance(0.4, "text"):
