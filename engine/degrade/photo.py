@@ -1,84 +1,107 @@
-"""The photo path: a printed sheet on a desk, in a room's light, taken with a phone."""
+"""The photo path: a printed sheet on a desk, in a room's light, taken with a phone.
 
+Ink only takes light away. So the scene is drawn small with a blank sheet in it, and the ink alone
+is moved at full size and multiplied in.
+"""
+
+from dataclasses import asdict
 from typing import cast
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
-from pagemill.engine.degrade.camera import aim
-from pagemill.engine.degrade.effects import (
-    FIELD_SIZE,
-    Field,
-    add_noise,
-    blur,
-    clouds,
-    print_on_paper,
-    shade,
-    size_of,
-    stretch,
+from pagemill.engine.degrade.backgrounds import background
+from pagemill.engine.degrade.camera import draw_pose, frame, project, rim
+from pagemill.engine.degrade.fields import bumps, cover, lay_over, times, tint, to_pixels
+from pagemill.engine.degrade.light import room_light
+from pagemill.engine.degrade.mesh import STEP, Lookup, lookup_of, pull
+from pagemill.engine.degrade.sensor import record, through_lens
+from pagemill.engine.degrade.sheet import (
+    Sheet,
+    fit_map,
+    margins_around,
+    shading,
+    shape_sheet,
+    surface,
 )
-from pagemill.engine.degrade.shots import Assets, Shot
-from pagemill.engine.degrade.warp import Warp, move_outline, move_pixels
+from pagemill.engine.degrade.shots import Assets, Parameters, Shot
+from pagemill.engine.degrade.warp import Mesh, Points, Size, Warp
 from pagemill.engine.geometry import Box
-from pagemill.engine.images import Pixels, encode_jpeg
+from pagemill.engine.images import Pixels, grey
 
-_WOODS = ((0.33, 0.56, 0.76), (0.2, 0.3, 0.46), (0.52, 0.68, 0.8))  # BGR
-_PLAINS = ((0.66, 0.68, 0.68), (0.2, 0.19, 0.18), (0.4, 0.46, 0.42), (0.46, 0.36, 0.3))
+_COARSE = 3  # pixels of the view to one of the scene
 
 
 def photograph(page: Pixels, rng: Generator, severity: float, assets: Assets) -> Shot:
-    # The paper ages less than on the scan path, because the light takes its own share of contrast.
-    sheet = print_on_paper(page, rng, severity / 2)
-    warp = aim(size_of(page), rng, severity)
-    view = move_pixels(sheet, warp, _desk(warp, rng))
-    view = shade(view, _light(rng, severity) * _shadow(rng, severity)[..., None])
-    view = blur(view, 0.3 + severity * rng.uniform(0.1, 0.7))
-    view = add_noise(view, rng, 1.5 + severity * rng.uniform(1, 6))
-    return Shot(encode_jpeg(view, round(92 - severity * rng.uniform(10, 40))), warp, {})
+    height, width = page.shape[:2]
+    ink, printed = _print(page, rng, severity)
+    mesh, sheet, posed = _pose((width, height), rng, severity, assets)
+    warp = frame(mesh, sheet.box, (width, height), rng)
+    lookup = lookup_of(warp)
+    scene, lit = _blank_scene(sheet, warp, lookup, rng, severity, assets)
+    ink = pull(ink, Box(0, 0, width, height), lookup, 255)
+    ink, focused = through_lens(ink, rng, severity, width * height)
+    view = cast(Pixels, cv2.resize(scene, warp.view_size))
+    # In bands, which stay in the cache and spare two more pictures' worth of memory.
+    for top in range(0, len(view), 64):
+        view[top : top + 64] = times(view[top : top + 64], ink[top : top + 64])
+    image, recorded = record(view, rng, severity)
+    return Shot(image, warp, printed | posed | lit | focused | recorded)
 
 
-def _desk(warp: Warp, rng: Generator) -> Pixels:
-    size = (384, 384)
-    if rng.random() < 0.5:
-        colour = rng.choice(_WOODS)
-        texture = 0.1 * clouds(rng, (3, 24), size) + 0.08 * clouds(rng, (8, 200), size)
-        texture = texture.T if rng.random() < 0.5 else texture
-    else:
-        colour = rng.choice(_PLAINS)
-        texture = 0.06 * clouds(rng, (5, 5), size) + 0.04 * clouds(rng, (256, 256), size)
-
-    # A bent sheet does not lie flat, and without the shadow under it would look pasted on.
-    rim = np.array(move_outline(Box(0, 0, *warp.page_size).outline, warp)) / warp.view_size * size
-    under = np.zeros(size)
-    cv2.fillPoly(under, [np.rint(rim + rng.uniform(-4, 4, 2)).astype(np.int32)], 1)
-    gain = (1 + texture) * (1 - 0.5 * cv2.blur(under, (7, 7)))
-    return stretch(colour * rng.uniform(0.8, 1.15) * gain[..., None], warp.view_size)
+def _print(page: Pixels, rng: Generator, severity: float) -> tuple[Pixels, Parameters]:
+    """The share of light that the print lets through. Dots spread, and toner is never black."""
+    colour = rng.random() < 0.2
+    black = 0.05 + (0.4 + 0.6 * severity) * rng.uniform(0, 0.17)
+    curve = black + (1 - black) * np.linspace(0, 1, 256) ** rng.uniform(1.0, 1.5)
+    ink = cv2.LUT(page if colour else grey(page), np.rint(255 * curve).astype(np.uint8))
+    return cast(Pixels, ink), {"colour": colour, "black": black}
 
 
-def _light(rng: Generator, severity: float) -> Field:
-    """A lamp somewhere above the picture, between daylight blue and tungsten orange."""
-    distance_squared = ((_field_points() - rng.uniform(-0.7, 0.7, 2)) ** 2).sum(axis=-1)
-    falloff = 1 / (1 + (0.08 + severity * rng.uniform(0.1, 0.4)) * distance_squared)
-    uneven = 1 + (0.015 + 0.04 * severity) * clouds(rng, (4, 4))
-    warmth = rng.uniform(-0.5, 1) * (0.04 + 0.12 * severity)
-    colour = 1 + warmth * np.array([-1.0, 0.0, 0.7])
-    exposure = 0.97 - severity * rng.uniform(0, 0.2)
-    return cast(
-        Field, (exposure * falloff / falloff.max() * uneven)[..., None] * colour / colour.max()
-    )
+def _pose(
+    page_size: Size, rng: Generator, severity: float, assets: Assets
+) -> tuple[Mesh, Sheet, Parameters]:
+    box = margins_around(page_size, rng)
+    if assets.maps:
+        number = int(rng.integers(len(assets.maps)))
+        mesh, sheet = fit_map(assets.maps[number], box)
+        return mesh, sheet, {"sheet": f"map {number}"}
+    sheet = shape_sheet(box, rng, severity)
+    pose = draw_pose(rng, severity, sideways=0.4 if box.width > box.height else 0.12)
+    return project(surface(sheet), box, pose), sheet, {"sheet": sheet.shape, **asdict(pose)}
 
 
-def _shadow(rng: Generator, severity: float) -> Field:
-    """An arm or a phone, reaching in from one side."""
+def _blank_scene(
+    sheet: Sheet, warp: Warp, lookup: Lookup, rng: Generator, severity: float, assets: Assets
+) -> tuple[Pixels, Parameters]:
+    size = warp.view_size[0] // _COARSE, warp.view_size[1] // _COARSE
     heading = rng.uniform(0, 2 * np.pi)
-    source = rng.uniform(0.5, 0.9) * np.array([np.cos(heading), np.sin(heading)])
-    reach = np.linalg.norm(_field_points() - source, axis=-1) + 0.08 * clouds(rng, (5, 5))
-    cover = (1 - np.tanh((reach - rng.uniform(0.3, 0.6)) / rng.uniform(0.02, 0.12))) / 2
-    depth = (0.1 + 0.4 * severity) * max(0.0, rng.uniform(-0.4, 1)) ** 0.5
-    return cast(Field, 1 - depth * cover)
+    relief = shading(sheet, heading, hardness=(0.6 + 0.4 * severity) * rng.uniform(0.3, 0.65))
+    relief *= 1 + 0.008 * bumps(rng, (60, 60), (relief.shape[1], relief.shape[0]))
+    # The camera exposes for the brightest facets.
+    white = to_pixels(relief / float(np.quantile(relief[::8, ::8], 0.97)) * 0.97)
+    # Padded, so that the sheet's own outline cuts its edge.
+    box, pad = sheet.box, 4
+    x, y = pad * box.width / white.shape[1], pad * box.height / white.shape[0]
+    padded = Box(box.left - x, box.top - y, box.right + x, box.bottom + y)
+    seen = pull(np.pad(white, pad, "edge"), padded, lookup, 0, STEP // _COARSE)
+    paper = tint(seen, 1 - rng.random() ** 4 * np.array([0.12, 0.04, 0]))
+
+    desk, kind = background(size, rng, assets.backgrounds)
+    edge = warp.page_to_view(rim(box)) / _COARSE
+    desk = times(desk, _shadow_under(edge, size, heading, rng))
+    light, lit = room_light(size, rng, severity)
+    return times(lay_over(desk, paper, cover(edge, size)), light), {"background": kind, **lit}
 
 
-def _field_points() -> Field:
-    """x, y from the middle of the picture, as shares of its sides."""
-    return np.stack(np.meshgrid(*(np.linspace(-0.5, 0.5, side) for side in FIELD_SIZE)), axis=-1)
+def _shadow_under(edge: Points, size: Size, heading: float, rng: Generator) -> Pixels:
+    """Wider where the edge lifts. Without it the sheet looks pasted on."""
+    around = np.linspace(0, 2 * np.pi, len(edge))[:, None]
+    lift = rng.uniform(0.005, 0.035) * (
+        1.2 + np.sin(rng.integers(1, 4) * around + rng.uniform(0, 7))
+    )
+    cast_to = edge - max(size) * lift * (np.cos(heading), np.sin(heading))
+    shadow = cover(cast_to / 4, (size[0] // 4, size[1] // 4))
+    soft = cv2.GaussianBlur(shadow, (0, 0), max(size) * rng.uniform(0.001, 0.004))
+    return ~cast(Pixels, cv2.convertScaleAbs(soft, alpha=rng.uniform(0.4, 0.8)))
