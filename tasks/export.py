@@ -8,7 +8,7 @@ from pathlib import Path
 from pagemill.engine.document import Reject, Sheet
 from pagemill.engine.errors import UserError
 from pagemill.engine.ingest.admitted import as_page, markdown_of
-from pagemill.engine.ingest.export import page_names, page_row, replaceable, write_folder
+from pagemill.engine.ingest.export import page_names, page_row, publish, replaceable, write_folder
 from pagemill.engine.ingest.pages import Leaf
 from pagemill.engine.recipe import UNNAMED, Ingest, Source, Splits
 from pagemill.engine.shards import load, load_images
@@ -60,10 +60,7 @@ def ingest_to_folder(
             raise UserError(f"no input page is usable, so {out} is left as it was; check the input")
         draft.mkdir()
         write_folder(draft, _rows(store, source, placed), rejects)
-        for path in earlier:
-            path.unlink()
-        for path in sorted(draft.iterdir(), key=lambda path: path.suffix != ".png"):
-            path.replace(out / path.name)
+        publish(draft, out, earlier)
     return len(placed), Counter(each.reason for each in rejects)
 
 

@@ -1,39 +1,49 @@
 """Page programs to pages with exact targets, and the sample documents."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-from pagemill.engine.document import Page
-from pagemill.engine.identity import digest, seed_of
+from pagemill.engine.document import Page, Split
+from pagemill.engine.identity import digest, split_of
 from pagemill.engine.recipe import Recipe
+from pagemill.engine.samples.labelled import Labelled, load_labels
+from pagemill.engine.shards import Outcome
 from pagemill.engine.store import Store
-from pagemill.engine.synth.compile import open_compiler, toolchain
+from pagemill.engine.synth.compile import Compiler, open_compiler, toolchain
 from pagemill.engine.synth.examples import write_examples
-from pagemill.engine.synth.pages import synthetic_page
+from pagemill.engine.synth.pages import check_settings, family_of, page_seeds, synthetic_page
+from pagemill.engine.synth.sources import families_digest, split_sources
 from pagemill.tasks.cluster import RAY
 from pagemill.tasks.jobs import Workers
 from pagemill.tasks.progress import show_progress
 from pagemill.tasks.stage import Stage, StageResult, run_stage
 from pagemill.tasks.task import stage_task
 
-SHARD_SECONDS = 300  # after this, the browser is taken to have hung
+SHARD_SECONDS = 600  # after this, the worker is taken to have hung
 
 
 @stage_task
-def synthesise(store: Store, recipe: Recipe) -> StageResult:
-    dpi, splits = recipe.synth.dpi, recipe.splits
-    stage: Stage[int] = Stage(
+def synthesise(store: Store, recipe: Recipe, labelled: Sequence[Labelled] = ()) -> StageResult:
+    sources = split_sources(recipe.synth, load_labels(store, labelled))
+    check_settings(*sources["train"])
+
+    def work(compiler: Compiler, items: list[tuple[int, Split]]) -> list[Outcome]:
+        made = (synthetic_page(compiler, seed, *sources[split], split) for seed, split in items)
+        return [Outcome([each.page], {each.page.id: each.image}, each.rejects) for each in made]
+
+    wanted = recipe.synth.model_dump(exclude={"pages", "families", "labels"})
+    stage: Stage[tuple[int, Split]] = Stage(
         name="synth",
-        version=1,
-        settings=(dpi, splits, toolchain()),
+        version=2,
+        settings=(wanted, families_digest(recipe.synth.families), recipe.splits, toolchain()),
         record=Page,
-        workers=Workers(
-            lambda compiler, seeds: [synthetic_page(compiler, seed, dpi, splits) for seed in seeds],
-            setup=open_compiler,
-            job_seconds=SHARD_SECONDS,
-        ),
+        workers=Workers(work, setup=open_compiler, job_seconds=SHARD_SECONDS),
     )
-    seeds = [seed_of("program", recipe.seed, number) for number in range(recipe.synth.pages)]
-    return run_stage(RAY, store, stage, {digest(seed): seed for seed in seeds}, "synthesise")
+    items, splits = {}, recipe.splits.model_dump()
+    for seed in page_seeds(recipe.seed, recipe.synth.pages):
+        split = split_of(family_of(seed), **splits)
+        items[digest(seed, sources[split][1].digest)] = seed, split
+    return run_stage(RAY, store, stage, items, "synthesise")
 
 
 @stage_task

@@ -6,13 +6,16 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path, PurePath
+from typing import TYPE_CHECKING
 
 from pagemill.engine.document import Page, Reject
 from pagemill.engine.errors import UserError
 from pagemill.engine.formats.markdown import block_markdown
 from pagemill.engine.formats.page_folder import METADATA, REJECTS
 from pagemill.engine.identity import digest
-from pagemill.engine.ingest.pages import Leaf
+
+if TYPE_CHECKING:  # it brings every decoder, which `pagemill synth` should not wait for
+    from pagemill.engine.ingest.pages import Leaf
 
 _RECEIPT = ".pagemill"  # a digest of the files as they were written
 _LONGEST_NAME = 180  # bytes
@@ -29,10 +32,10 @@ def replaceable(folder: Path) -> list[Path]:
     return present
 
 
-def page_names(leaves: Sequence[Leaf]) -> list[str]:
+def page_names(leaves: Sequence["Leaf"]) -> list[str]:
     """After the file, so that people and other tools can name their predictions."""
 
-    def name(leaf: Leaf) -> str:
+    def name(leaf: "Leaf") -> str:
         document = leaf.document
         stem = (document.label and document.label.name) or PurePath(document.listed.source).stem
         safe = "".join(c if c.isprintable() and c not in "/\\" else "_" for c in stem).lstrip(".")
@@ -76,6 +79,14 @@ def write_folder(
             metadata.write(_line(row))
     (draft / REJECTS).write_text("".join(_line(asdict(each)) for each in rejects), encoding="utf-8")
     (draft / _RECEIPT).write_text(_receipt(draft))
+
+
+def publish(draft: Path, out: Path, earlier: Iterable[Path]) -> None:
+    """Moves a written folder's files in place of the `earlier` ones, images first."""
+    for path in earlier:
+        path.unlink()
+    for path in sorted(draft.iterdir(), key=lambda path: path.suffix != ".png"):
+        path.replace(out / path.name)
 
 
 def _line(row: dict[str, object]) -> str:

@@ -22,14 +22,18 @@ class Labelled:
 
 
 def load_labelled(store: Store, items: Sequence[Labelled]) -> list[tuple[Page, bytes]]:
+    images = load_images(store, [item.page for item in items])
+    return list(zip(load_labels(store, items), images, strict=True))
+
+
+def load_labels(store: Store, items: Sequence[Labelled]) -> list[Page]:
     refs = [item.page for item in items]
     voted = load(store, Verdict, [item.verdict for item in items if item.verdict])
     verdicts = {verdict.id: verdict for verdict in voted}
-    pages = [
+    return [
         _with_label(page, verdicts[page.id], item.judged) if item.verdict else page
         for page, item in zip(load(store, Page, refs), items, strict=True)
     ]
-    return list(zip(pages, load_images(store, refs), strict=True))
 
 
 def _with_label(page: Page, verdict: Verdict, judged: bool) -> Page:

@@ -12,8 +12,8 @@ from base64 import b64decode
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from typing import cast
 
+import numpy as np
 import pypdfium2
 
 from pagemill.engine.browser import katex_assets, require_chromium
@@ -33,6 +33,7 @@ CSS_DPI = 96
 MAX_SIDE = 4000  # CSS pixels
 PAGES_FOR_A_BROWSER = 400
 PATIENCE_S = 20
+_NO_FRAMES = "--disable-threaded-compositing"  # the screen is only measured, never drawn
 _PDF_DATE = re.compile(rb"(/(?:Creation|Mod)Date \(D:)\d{14}")
 
 
@@ -75,7 +76,7 @@ class Compiler:
             self.close()
         if not self._page:
             sheet = fonts.font_sheet() + (TEMPLATES / "stage.css").read_text("utf-8")
-            self._page, self._served = PipedPage(sheet), 0
+            self._page, self._served = PipedPage(sheet, _NO_FRAMES), 0
             self._page.evaluate(SCRIPT)
             # Hit tests reach only what is in the viewport.
             size = {"width": MAX_SIDE, "height": MAX_SIDE, "deviceScaleFactor": 1, "mobile": False}
@@ -119,16 +120,16 @@ def rasterise(pdf: bytes, width: float, height: float, scale: float) -> Pixels:
     """The top left `width` by `height` CSS pixels of the first page."""
     # Rounded down, so that no edge pixel is only partly paper.
     columns, rows = int(width * scale), int(height * scale)
-    bitmap = pypdfium2.PdfBitmap.new_native(columns, rows, pypdfium2.raw.FPDFBitmap_BGR)
-    pixels = bitmap.to_numpy()
-    pixels.fill(255)
+    pixels = np.full((rows, columns, 3), 255, np.uint8)
+    buffer, layout = np.ctypeslib.as_ctypes(pixels.reshape(-1)), pypdfium2.raw.FPDFBitmap_BGR
+    bitmap = pypdfium2.PdfBitmap.new_native(columns, rows, layout, buffer=buffer)
     # PDFium's own scaling stretches a page to whole pixels, which would move the ink off its boxes.
     zoom = scale * CSS_DPI / 72
     matrix = pypdfium2.raw.FS_MATRIX(zoom, 0, 0, zoom, 0, 0)
     area = pypdfium2.raw.FS_RECTF(0, 0, columns, rows)
     with pypdfium2.PdfDocument(pdf) as document:
         pypdfium2.raw.FPDF_RenderPageBitmapWithMatrix(bitmap, document[0], matrix, area, 0)
-    return cast(Pixels, pixels)
+    return pixels
 
 
 def print_pdf(compiler: Compiler, program: Program) -> bytes:
@@ -149,7 +150,7 @@ def toolchain() -> dict[str, str]:
         "chromium": version[0],
         "pdfium": str(pypdfium2.PDFIUM_INFO),
         "katex": digest(*katex_assets()),
-        "fonts": digest(fonts.font_sheet(), fonts.installed_fonts()),
+        "fonts": fonts.fonts_digest(),
     }
 
 

@@ -29,7 +29,7 @@ def outlined(shown: Sequence[tuple[Block, Part]], levels: Pixels, scale: float) 
         for line in part.lines:
             _check_contrast(block, line, levels, scale)
         boxes = [_pixels(box, scale, levels) for box in part.solids]
-        if not part.lines and not _spread(levels, _pixels(_hull(part.solids), scale, levels, 1)):
+        if not part.lines and not np.ptp(_region(levels, _pixels(_hull(boxes), 1, levels, 1))):
             raise Rejected("invisible", f"{block.id} left no ink")
         boxes += filter(None, (_trim(levels, _pixels(box, scale, levels)) for box in part.marks))
         groups = [[line] for line in part.lines] if block.id in polygons else [part.lines]
@@ -68,17 +68,17 @@ def _overlap(a: Box, b: Box) -> bool:
 
 
 def _check_contrast(block: Block, line: Line, levels: Pixels, scale: float) -> None:
-    box = _pixels(line.box, scale, levels)
-    # A speck such as a comma may be all that a run holds, and lie below its line's middle.
-    if _spread(levels, _pixels(line.box, scale, levels, ceil(line.size * scale / 5))) < _INK:
-        raise Rejected("invisible", f"{block.id} left no ink at {box.left}, {box.top}")
-    region = _region(levels, box)
-    if not region.size:
-        return
-    means = cv2.reduce(region, 0, cv2.REDUCE_AVG, dtype=cv2.CV_32F)
-    stretches = max(1, round(box.width / (2 * line.size * scale)))
-    means = cv2.resize(means, (stretches, 1), interpolation=cv2.INTER_AREA)
-    if min(abs(mean - line.level) for mean in means[0].tolist()) * line.alpha < _CONTRAST:
+    left, top, right, bottom = (int(side * scale) for side in line.box)
+    # A comma may be all that a run holds, and hang below its line.
+    region = levels[top : bottom + ceil(line.size * scale / 5), left : right + 1]
+    darkest, lightest, _, _ = cv2.minMaxLoc(region)
+    if lightest - darkest < _INK:
+        raise Rejected("invisible", f"{block.id} left no ink at {left}, {top}")
+    stretch = min(region.shape[1], ceil(2 * line.size * scale))
+    sums = cv2.integral(region[: bottom - top + 1])[-1, ::stretch].tolist()
+    area = stretch * min(len(region), bottom - top + 1)
+    least = min(abs((after - before) / area - line.level) for before, after in pairwise(sums))
+    if least * line.alpha < _CONTRAST:
         raise Rejected("invisible", f"{block.id} is too like its background")
 
 
@@ -100,8 +100,9 @@ def _extent(inked: list[bool], start: int, end: int, gap: int) -> tuple[int, int
         start -= 1
     while any(inked[end : end + gap + 1]):
         end += 1
-    found = [index for index in range(start, end) if inked[index]]
-    return (found[0], found[-1] + 1) if found else (start, end)
+    if not any(span := inked[start:end]):
+        return start, end
+    return start + span.index(True), end - span[::-1].index(True)
 
 
 def _edges(region: Pixels) -> Pixels:
@@ -160,8 +161,3 @@ def _pixels(box: Box, scale: float, levels: Pixels, margin: int = 0) -> Box:
 
 def _region(levels: Pixels, box: Box) -> Pixels:
     return levels[int(box.top) : int(box.bottom), int(box.left) : int(box.right)]
-
-
-def _spread(levels: Pixels, box: Box) -> float:
-    darkest, lightest, _, _ = cv2.minMaxLoc(_region(levels, box))
-    return lightest - darkest

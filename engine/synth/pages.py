@@ -1,25 +1,65 @@
-"""A compiled program as a page record."""
+"""Seeds to page records. A page depends on its seed and its settings, and on nothing else."""
 
-from pagemill.engine.document import Page, Reject
-from pagemill.engine.errors import Rejected
-from pagemill.engine.identity import digest, image_digest, split_of
-from pagemill.engine.recipe import Splits
-from pagemill.engine.shards import Outcome
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import count
+
+from pagemill.engine.document import Page, Reject, Split
+from pagemill.engine.errors import Outage, Rejected, UserError
+from pagemill.engine.identity import digest, image_digest, seed_of
+from pagemill.engine.recipe import Synth
 from pagemill.engine.synth.compile import Compiler, compile_page
-from pagemill.engine.synth.programs import page_program
+from pagemill.engine.synth.families import Wanted, check_wanted, page_program
+from pagemill.engine.synth.text import Corpus
+
+_MOST_SEEDS = 30  # for one page
+_MOST_FAILURES = 3  # of the browser, for one page
 
 
-def synthetic_page(compiler: Compiler, seed: int, dpi: int, splits: Splits) -> Outcome:
-    source = f"program {seed}"
-    try:
-        compiled = compile_page(compiler, page_program(seed), dpi)
-    except Rejected as why:
-        return Outcome(rejects=[Reject(source, 1, why.reason, why.detail)])
-    family, pixels = digest("program", seed), image_digest(compiled.image)
+@dataclass(frozen=True, slots=True)
+class Synthetic:
+    page: Page
+    image: bytes
+    attributes: Mapping[str, str]
+    rejects: tuple[Reject, ...]  # of the seeds that it replaced
+
+
+def page_seeds(seed: int, pages: int) -> list[int]:
+    return [seed_of("program", seed, number) for number in range(pages)]
+
+
+def family_of(seed: int) -> str:
+    return digest("program", seed)
+
+
+def check_settings(settings: Synth, corpus: Corpus | None) -> None:
+    """Raises for an unknown template, language or family before any worker starts."""
+    check_wanted(_wanted(settings), corpus, settings.families)
+
+
+def synthetic_page(
+    compiler: Compiler, seed: int, settings: Synth, corpus: Corpus | None, split: Split = "train"
+) -> Synthetic:
+    """The page of this seed or, if that is rejected, of the first good seed derived from it."""
+    rejects: list[Reject] = []
+    for attempt in count():
+        tried = seed_of("instead", seed, attempt) if attempt else seed
+        source = f"program {tried}"
+        try:
+            program = page_program(tried, _wanted(settings), corpus, settings.families)
+            compiled = compile_page(compiler, program, settings.dpi)
+            if lost := set(settings.elements) - {block.kind for block in compiled.blocks}:
+                raise Rejected("element_dropped", f"no {min(lost)} fitted")
+            break
+        except Rejected as why:
+            rejects.append(Reject(source, 1, why.reason, why.detail))
+            _give_up_if_hopeless(rejects)
+    family, pixels = family_of(seed), image_digest(compiled.image)
     page = Page(
         id=digest(family, pixels),
         family=family,
-        split=split_of(family, **splits.model_dump()),
+        split=split,
         source=source,
         number=1,
         capture="digital",
@@ -30,4 +70,20 @@ def synthetic_page(compiler: Compiler, seed: int, dpi: int, splits: Splits) -> O
         blocks=compiled.blocks,
         complete=True,
     )
-    return Outcome([page], {page.id: compiled.image})
+    return Synthetic(page, compiled.image, program.attributes, tuple(rejects))
+
+
+def _give_up_if_hopeless(rejects: list[Reject]) -> None:
+    reasons = Counter(each.reason for each in rejects)
+    if reasons["browser_failed"] >= _MOST_FAILURES:
+        raise Outage(f"{rejects[-1].detail}, page after page; free some memory and run again")
+    if len(rejects) >= _MOST_SEEDS:
+        commonest = max(rejects, key=lambda each: reasons[each.reason])
+        raise UserError(
+            f"{len(rejects)} seeds in a row were rejected, most for {commonest.reason} "
+            f"({commonest.detail}); mend the family or the corpus, or ask for other pages"
+        )
+
+
+def _wanted(settings: Synth) -> Wanted:
+    return Wanted(settings.templates, settings.languages, settings.columns, settings.elements)

@@ -88,28 +88,31 @@ const fit = (flow, kinds) => {
 };
 
 const FLOWING = ["text", "list", "footnote"];
-let sharedSheet;
+let stage;
+
+// In a shadow tree, a page's rules come and go without the document's fonts being rebuilt.
+const buildStage = () => {
+  const host = document.body.appendChild(document.createElement("page-host"));
+  const shadow = host.attachShadow({ mode: "open" });
+  const [shared, own] = [new CSSStyleSheet(), new CSSStyleSheet()];
+  const rules = [...document.styleSheets[0].cssRules].filter((r) => r instanceof CSSStyleRule);
+  shared.replaceSync(rules.map((rule) => rule.cssText).join(""));
+  shadow.adoptedStyleSheets = [shared, own];
+  return { host, shadow, own };
+};
 
 const place = ({ html, css, width, height, kinds }) => {
-  if (!sharedSheet) {
-    sharedSheet = new CSSStyleSheet();
-    const rules = [...document.styleSheets[0].cssRules].filter((r) => r instanceof CSSStyleRule);
-    sharedSheet.replaceSync(rules.map((rule) => rule.cssText).join(""));
-  }
-  // In a shadow tree, a page's rules come and go without the document's fonts being rebuilt.
-  const host = document.createElement("page-host");
-  const shadow = host.attachShadow({ mode: "open" });
-  const sheet = new CSSStyleSheet();
-  sheet.replaceSync(`:where(page-root){${css}}`);
-  shadow.adoptedStyleSheets = [sharedSheet, sheet];
-  const root = shadow.appendChild(document.createElement("page-root"));
+  const { host, shadow, own } = (stage ??= buildStage());
+  shadow.replaceChildren();
+  own.replaceSync(`:where(page-root){${css}}`);
+  const root = document.createElement("page-root");
   host.style.cssText = root.style.cssText = `width:${width}px;height:${height}px`;
   root.innerHTML = html;
   for (const block of root.querySelectorAll("[data-block]")) {
     if (!FLOWING.includes(kinds[block.dataset.block])) block.style.breakInside = "avoid";
   }
   typeset(root);
-  document.body.replaceChildren(host);
+  shadow.append(root);
   const flows = [...root.querySelectorAll("[data-flow]")];
   const dropped = flows.flatMap((flow) => (flow.isConnected ? fit(flow, kinds) : []));
   return { ...survey(root, kinds), dropped };

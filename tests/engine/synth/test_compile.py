@@ -1,27 +1,28 @@
 import os
-import re
-import subprocess
-from collections import Counter
-from contextlib import suppress
+import signal
 from dataclasses import replace
-from itertools import combinations
-from statistics import median
+from html import escape
+from random import Random
 
+import cv2
 import numpy as np
+import pypdfium2
 import pytest
 
-from pagemill.engine.document import FURNITURE, Block, Cell
+from pagemill.engine.document import Block, Cell
 from pagemill.engine.errors import Rejected
-from pagemill.engine.formats.inline import INLINE_MATHS
-from pagemill.engine.formats.markdown import write_markdown
-from pagemill.engine.geometry import bounds, share_inside
+from pagemill.engine.geometry import bounds
 from pagemill.engine.images import decode, grey
-from pagemill.engine.synth.compile import compile_page, open_compiler, toolchain
-from pagemill.engine.synth.programs import Program, page_program
-from pagemill.engine.synth.styles import A6, Style
+from pagemill.engine.synth import compile as compiling
+from pagemill.engine.synth.compile import compile_page, open_compiler, rasterise, toolchain
+from pagemill.engine.synth.families import NAMES, Wanted, page_program
+from pagemill.engine.synth.fonts import pick_font
+from pagemill.engine.synth.markup import table_html, text_html
+from pagemill.engine.synth.programs import Program
 
-STYLE = Style(*A6, margin=36, font_size=15, font="Liberation Sans", title_font="Liberation Sans")
-SEEDS = range(20)
+PROSE = " ".join(f"word{number}" for number in range(60))
+COLUMNS = "main { columns: 2; column-fill: auto; }"
+PLATE = "position:absolute;left:0;top:0;width:70px;height:60px;background:#fff"
 
 
 @pytest.fixture(scope="module")
@@ -30,152 +31,171 @@ def compiler():
         yield compiler
 
 
-@pytest.fixture(scope="module")
-def pages(compiler):
-    pages = {}
-    for seed in SEEDS:
-        with suppress(Rejected):
-            pages[seed] = compile_page(compiler, page_program(seed), 96)
-    return pages
+def text(content, kind="text", marks=""):
+    inner = text_html(content)
+    if kind == "formula":
+        inner = f'<div data-maths="display">{escape(content)}</div>'
+    return Block("", kind, content), inner, marks
 
 
-def program_of(*blocks: Block) -> Program:
-    return Program(tuple(replace(b, id=f"b{i}") for i, b in enumerate(blocks)), STYLE)
+def table(*cells):
+    return Block("", "table", cells=cells), table_html(cells, None), ""
 
 
-def text(content: str, kind="text") -> Block:
-    return Block("", kind, content)
-
-
-def read(image: bytes) -> str:
-    return subprocess.run(
-        ["tesseract", "-", "-", "--psm", "6"],
-        input=image,
-        capture_output=True,
-        check=True,
-        env=os.environ | {"OMP_THREAD_LIMIT": "1"},
-    ).stdout.decode()
-
-
-def region(block: Block) -> tuple[slice, slice]:
-    left, top, right, bottom = map(int, bounds(block.outline))
-    return slice(top, bottom), slice(left, right)
-
-
-def test_few_pages_are_rejected_and_the_rest_are_filled(pages):
-    assert len(pages) >= 0.95 * len(SEEDS)
-    depths = [
-        max(bounds(b.outline).bottom for b in page.blocks if b.kind not in FURNITURE) / page.height
-        for page in pages.values()
-    ]
-    assert median(depths) > 0.8
-    assert min(depths) > 0.6
-
-
-def test_the_target_is_the_programs(pages):
-    for seed, page in pages.items():
-        assert write_markdown(page.blocks) == write_markdown(page_program(seed).blocks)
-
-
-def test_outlines_hold_all_the_ink_and_touch_it_on_every_side(pages):
-    for page in pages.values():
-        levels = grey(decode(page.image)).astype(int)
-        assert levels.shape == (page.height, page.width)
-        ink = abs(levels - np.median(levels)) > 8
-        for block in page.blocks:
-            inside = ink[region(block)]
-            assert all(edge.any() for edge in (inside[0], inside[-1], inside[:, 0], inside[:, -1]))
-            inside[:] = False
-        assert not ink.any()
-
-
-def test_outlines_are_apart_and_in_reading_order(pages):
-    for page in pages.values():
-        boxes = [bounds(block.outline) for block in page.blocks]
-        for earlier, later in combinations(boxes, 2):
-            assert share_inside(earlier, later) == 0
-            assert later.top >= earlier.bottom or later.left >= earlier.right
-
-
-def test_hiding_a_block_changes_only_its_outline(compiler):
-    cells = (Cell(0, 0, "Sum", colspan=2), Cell(1, 0, "$x^{2}$"), Cell(1, 1, "4"))
-    program = program_of(
-        text("Heading", "title"),
-        text(r"\sum_{i=1}^{N} \frac{a}{b} \tag{3}", "formula"),
-        Block("", "table", cells=cells),
-        text("A bullet", "list"),
+def program_of(*items, css="", flow=False, extra=""):
+    blocks = tuple(replace(block, id=f"b{i}") for i, (block, _, _) in enumerate(items))
+    html = "".join(
+        f'<div data-block="b{i}" {marks}>{inner}</div>' for i, (_, inner, marks) in enumerate(items)
     )
-    page = compile_page(compiler, program, 150)
+    font = pick_font(Random(0), "en", "sans")
+    css = f"& {{ padding: 30px; font: 15px/20px {font}; }} main {{ height: 200px; }} {css}"
+    return Program(blocks, f"<main {'data-flow' * flow}>{html}</main>{extra}", css, 400, 260)
+
+
+def changed_outside(compiler, program, page, name):
+    """The pixels that hiding a block changes: all of them, and those outside its outlines."""
+    compiler.lay_out(program)
+    compiler.browser().evaluate(
+        "document.querySelector('page-host').shadowRoot"
+        f".querySelector('[data-block={name}]').style.visibility = 'hidden'"
+    )
+    pdf = compiling._print(compiler.browser(), program)
+    hidden = grey(rasterise(pdf, program.width, program.height, page.width / program.width))
+    change = (cv2.absdiff(hidden, grey(decode(page.image))) > 24).astype(np.uint8)
+    before = change.sum()
     for block in page.blocks:
-        element = compiler.page.locator(f"[data-block={block.id}]")
-        element.evaluate("element => element.style.visibility = 'hidden'")
-        change = grey(decode(compiler.page.screenshot())).astype(int) - grey(decode(page.image))
-        element.evaluate("element => element.style.visibility = ''")
-        assert change[region(block)].max() > 100
-        change[region(block)] = 0
-        assert abs(change).max() <= 8
+        if block.id.split(".")[0] == name:
+            cv2.fillPoly(change, [np.int32(block.outline)], 0)
+    return before, change.sum()
 
 
-def test_a_page_does_not_depend_on_what_came_before(compiler, pages):
-    compile_page(compiler, program_of(text("Another size")), 200)
-    for seed in list(pages)[2::-1]:
-        assert compile_page(compiler, page_program(seed), 96) == pages[seed]
+@pytest.mark.parametrize("name", NAMES)
+def test_hiding_a_block_changes_only_its_outline(compiler, name):
+    for seed in range(5):
+        try:
+            program = page_program(seed, Wanted((name,)))
+            page = compile_page(compiler, program, 96)
+            break
+        except Rejected:
+            continue
+    for block in {block.kind: block for block in page.blocks}.values():
+        changed, outside = changed_outside(compiler, program, page, block.id.split(".")[0])
+        assert changed and not outside, block
 
 
-def test_tesseract_finds_the_targets_words(compiler, pages):
-    plain = [seed for seed in pages if page_program(seed).style.rules in ("none", "booktabs")]
-    for seed in plain[:3]:
-        page = compile_page(compiler, page_program(seed), 150)
-        target = write_markdown([block for block in page.blocks if block.kind != "formula"])
-        prose = re.sub(r"<[^>]+>", " ", INLINE_MATHS.sub(" ", target))
-        wanted, found = (Counter(re.findall(r"\w{3,}", t)) for t in (prose, read(page.image)))
-        assert (wanted & found).total() >= 0.95 * wanted.total()
+def test_the_printed_words_lie_where_the_screen_measured_them(compiler):
+    program = program_of(text(PROSE), css=COLUMNS + "div { text-align: justify; }", flow=True)
+    survey, pdf = compiler.lay_out(program)
+    with pypdfium2.PdfDocument(pdf) as document:
+        printed, height = document[0].get_textpage(), document[0].get_height()
+        for part in survey.parts["b0"]:
+            boxes = ([side * 0.75 for side in line.box] for line in part.lines)
+            lines = [printed.get_text_bounded(x, height - b, r, height - y) for x, y, r, b in boxes]
+            assert " ".join(lines).split() == " ".join(part.runs).split()
 
 
-def test_markup_and_prices_stay_text_and_numbers_are_printed_once(compiler):
-    lines = ["<b>bold</b> &amp; <script>", "From $5 to $6", "7. Seventh item", "Page 12"]
-    blocks = map(text, lines, ["text", "text", "list", "page_number"])
-    page = compile_page(compiler, program_of(*blocks), 200)
-    assert [line for line in read(page.image).splitlines() if line] == lines
+@pytest.mark.parametrize("paper", ["#fff", "#fc8", "linear-gradient(90deg, #fff, #9cf)"])
+def test_an_outline_is_tight_on_any_paper(compiler, paper):
+    plain = grey(decode(compile_page(compiler, program_of(text("Égypt")), 150).image))
+    x, y, width, height = cv2.boundingRect((plain < 240).astype(np.uint8))
+    program = program_of(text("Égypt"), css=f"& {{ background: {paper}; }}")
+    [block] = compile_page(compiler, program, 150).blocks
+    assert bounds(block.outline) == pytest.approx((x, y, x + width, y + height), abs=2)
 
 
-@pytest.mark.parametrize(
-    ("reason", "blocks"),
-    [
-        ("overflow", [text("A line.")] * 40),
-        ("overflow", [text("A long paragraph. " * 200)]),
-        ("overflow", [text("w" * 60)]),
-        ("overflow", [text("+".join("x" * 40), "formula")]),
-        ("overflow", [Block("", "table", cells=tuple(Cell(0, i, "wide") for i in range(12)))]),
-        ("overlap", [text("+".join("x" * 11) + r"\tag{100}", "formula")]),
-        ("overlap", [text("One header", "header"), text("Another", "header")]),
-        ("maths_error", [text(r"\frac{1}{", "formula")]),
-        ("maths_error", [text(r"Inline $\nonsense$ maths")]),
-        ("maths_error", [text(r"\includegraphics{plot.png}", "formula")]),
-        ("missing_glyph", [text("Snow 雪")]),
-        ("missing_glyph", [text("soft\N{SOFT HYPHEN}hyphen")]),
-        ("missing_glyph", [text(r"\text{雪}", "formula")]),
-        ("invisible", [text(r"\phantom{x}", "formula")]),
-    ],
-)
-def test_an_inexact_page_is_rejected(compiler, reason, blocks):
+@pytest.mark.parametrize("direction", ["ltr", "rtl"])
+def test_a_paragraph_is_cut_where_its_column_ends(compiler, direction):
+    prose = PROSE[:269] + " and $x^2$"
+    program = program_of(text(prose), css=COLUMNS + f"& {{ direction: {direction}; }}", flow=True)
+    first, second = compile_page(compiler, program, 96).blocks
+    assert f"{first.text} {second.text}" == prose
+    assert (bounds(first.outline).right < 200) == (direction == "ltr")
+    assert (bounds(second.outline).left > 200) == (direction == "ltr")
+
+
+def test_text_round_a_figure_leaves_the_figure_out(compiler):
+    picture = '<svg width="150" height="70"><circle cx="60" cy="35" r="30"/></svg>'
+    program = program_of((Block("", "figure"), picture, 'style="float:left"'), text(PROSE[:230]))
+    page = compile_page(compiler, program, 96)
+    assert cv2.pointPolygonTest(np.float32(page.blocks[1].outline), (90, 65), False) < 0
+    assert changed_outside(compiler, program, page, "b1")[1] == 0
+
+
+def test_a_seal_and_the_text_under_it_keep_their_own_words(compiler):
+    marks = 'data-over style="position:absolute;left:40px;top:32px;color:#d00;border:2px solid"'
+    page = compile_page(compiler, program_of(text("Signed today"), text("PAID", "seal", marks)), 96)
+    assert [block.text for block in page.blocks] == ["Signed today", "PAID"]
+
+
+def test_a_flow_drops_what_does_not_fit_from_page_and_target(compiler):
+    kept = [text("First"), text("Second")]
+    wide = [text("Caption", "caption", "data-keep"), text("+".join("x" * 40), "formula")]
+    late = [text("Heading", "title", "data-keep"), text(PROSE * 2), text("Short")]
+    page = compile_page(compiler, program_of(kept[0], *wide, kept[1], *late, flow=True), 96)
+    assert [block.text for block in page.blocks] == ["First", "Second"]
+    assert page.image == compile_page(compiler, program_of(*kept), 96).image
+
+
+def inexact_programs():
+    words = text("Some words")
+    yield "overflow", program_of(*[words] * 20)
+    yield "overflow", program_of(text("w" * 30), css="div { width: 80px; }")
+    yield "clipped", program_of(words, css="main { height: 8px; overflow: hidden; }")
+    yield "clipped", program_of(words, css="main { clip-path: inset(0 0 0 30px); }")
+    yield "covered", program_of(words, extra=f'<p style="{PLATE}"></p>')
+    yield "covered", program_of(words, css=f"&::after {{ content: ''; {PLATE} }}")
+    yield "overlap", program_of(words, words, css="div { margin-bottom: -14px; }")
+    yield "overlap", program_of(text("+".join("x" * 10) + r"\tag{1000}", "formula"))
+    yield "invisible", program_of(words, css="& { color: #eee; }")
+    yield "invisible", program_of(words, css="& { background: #111; }")
+    yield "invisible", program_of(words, css="main { opacity: 0.1; }")
+    yield "invisible", program_of(words, css="div { visibility: hidden; }")
+    yield "invisible", program_of(text(r"\phantom{x}", "formula"))
+    yield "stray_text", program_of(words, extra="More words")
+    yield "text_mismatch", program_of((words[0], "Somewords", ""))
+    yield "text_mismatch", program_of((words[0], "Some", ""))
+    yield "text_mismatch", program_of((Block("", "text", "$x$"), "$x$", ""))
+    yield (
+        "text_mismatch",
+        program_of((table(Cell(0, 0, "a", 1, 2))[0], *table(Cell(0, 0, "a"))[1:])),
+    )
+    yield "generated_text", program_of(words, css="div { text-transform: uppercase; }")
+    yield "generated_text", program_of(words, css="div::before { content: 'Note'; }")
+    yield "generated_text", program_of(words, css="div { display: list-item; list-style: decimal }")
+    yield "missing_glyph", program_of(text("Old \U00013000"))
+    yield "missing_glyph", program_of(words, css="& { font-family: Unknown; }")
+    yield "missing_glyph", program_of(text(r"\text{雪}", "formula"))
+    yield "maths_error", program_of(text(r"\frac{1}{", "formula"))
+    yield "maths_error", program_of(text(r"\includegraphics{plot.png}", "formula"))
+    yield "empty", program_of(text(PROSE * 3), flow=True)
+
+
+@pytest.mark.parametrize(("reason", "program"), list(inexact_programs()))
+def test_an_inexact_page_is_rejected(compiler, reason, program):
     with pytest.raises(Rejected) as rejection:
-        compile_page(compiler, program_of(*blocks), 96)
+        compile_page(compiler, program, 96)
     assert rejection.value.reason == reason
 
 
 def test_a_font_that_failed_to_load_rejects_the_page(compiler):
-    compiler.page.evaluate(
-        "void document.fonts.add(window.bad = new FontFace('Bad', new Int8Array(9)))"
-    )
-    try:
-        with pytest.raises(Rejected, match="font_not_loaded"):
-            compile_page(compiler, program_of(text("Words")), 96)
-    finally:
-        compiler.page.evaluate("document.fonts.delete(window.bad)")
+    compiler.browser().evaluate("void document.fonts.add(new FontFace('Bad', new Int8Array(9)))")
+    with pytest.raises(Rejected, match="font_not_loaded"):
+        compile_page(compiler, program_of(text("Words"), css="& { font-family: Bad; }"), 96)
 
 
-def test_the_toolchain_names_the_running_browser_and_no_path(compiler):
-    versions = toolchain()
-    assert versions["chromium"] == compiler.page.context.browser.version
-    assert not any("/" in version for version in versions.values())
+def test_a_hung_or_old_browser_is_replaced_and_the_page_is_the_same(compiler, monkeypatch):
+    program = program_of(text("Words and $x^2$"))
+    expected, hung = compile_page(compiler, program, 96), compiler.browser()
+    hung.patience = 0.2
+    os.killpg(hung._process.pid, signal.SIGSTOP)
+    assert compile_page(compiler, program, 96) == expected
+    assert hung._process.poll() is not None
+
+    old = compiler.browser()
+    monkeypatch.setattr(compiling, "PAGES_FOR_A_BROWSER", 1)
+    assert compile_page(compiler, program, 96) == expected
+    assert old._process.poll() is not None
+
+
+def test_the_toolchain_names_no_path():
+    assert not any("/" in version for version in toolchain().values())

@@ -1,0 +1,58 @@
+"""Make synthetic pages with exact targets, as a folder of page images."""
+
+from argparse import ArgumentParser, Namespace
+from typing import get_args
+
+from pagemill.cli.options import add_workers, positive, user_path
+from pagemill.cli.result import Result
+from pagemill.engine.document import Kind
+from pagemill.engine.errors import UserError
+
+EXAMPLE = "pagemill synth --pages 100 --seed 1 --template article --language en --out ./pages"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--pages", type=positive, default=100, metavar="N", help="(default: %(default)s)")
+    add("--seed", type=int, default=0, metavar="S", help="the same seed gives the same pages")
+    add("--out", type=user_path, required=True, metavar="DIR")
+    add("--dpi", type=positive, default=150, metavar="D", help="(default: %(default)s)")
+    for name, kind, metavar, help in (
+        ("template", str, "T", "a family, such as article or slide (default: all)"),
+        ("language", str, "L", "en, zh-Hans, zh-Hant, mixed, or a language of the corpus"),
+        ("corpus", user_path, "P", "a file or folder of your own text"),
+        ("family", str, "F", "your own family, as FILE.py:FUNCTION or MODULE:FUNCTION"),
+    ):
+        help += "; may be repeated"
+        add(f"--{name}", action="append", default=[], type=kind, metavar=metavar, help=help)
+    element = "a kind of block that every page must have, such as table; may be repeated"
+    add("--element", action="append", default=[], choices=get_args(Kind), metavar="K", help=element)
+    add("--columns", type=positive, metavar="N", help="of the body text")
+    add_workers(parser)
+
+
+def execute(options: Namespace) -> Result:
+    from pagemill.engine.recipe import MAX_SYNTHETIC_PAGES, Synth
+    from pagemill.tasks.synth_folder import synthesise_to_folder
+
+    if not 50 <= options.dpi <= 600:
+        raise UserError(f"--dpi is {options.dpi}; give 50 to 600")
+    if options.pages > MAX_SYNTHETIC_PAGES:
+        raise UserError(f"--pages is over {MAX_SYNTHETIC_PAGES:,}; run several seeds instead")
+    settings = Synth(
+        pages=options.pages,
+        dpi=options.dpi,
+        templates=options.template,
+        languages=options.language,
+        columns=options.columns,
+        elements=options.element,
+        corpus=options.corpus,
+        families=options.family,
+    )
+    out = options.out.absolute()
+    rejects = synthesise_to_folder(settings, options.seed, out, options.workers)
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in rejects.most_common())
+    text = f"{settings.pages:,} pages in {out}"
+    text += f"\nSeeds rejected and replaced: {reasons} (rejects.jsonl)" * bool(rejects)
+    summary = {"pages": settings.pages, "rejected": rejects.total(), "reasons": rejects}
+    return Result(summary | {"out": str(out)}, text)
