@@ -33,6 +33,7 @@ _DOCUMENTS = (
 # A lone chart has no Markdown, so these are made only when named.
 _CHARTS = (chart, chart_structure)
 NAMES = tuple(each.name for each in (*_DOCUMENTS, *_CHARTS))
+COLUMNS = sorted({count for each in _DOCUMENTS for count in each.columns})
 _LANGUAGE_WEIGHTS = {"en": 5, "zh-Hans": 3}  # and 1 for any other
 
 
@@ -48,7 +49,7 @@ class Wanted:
 
 def page_program(
     seed: int,
-    wanted: Wanted = Wanted(),  # noqa: B008
+    wanted: Wanted = Wanted(),
     corpus: Corpus | None = None,
     extra: Sequence[str] = (),
 ) -> Program:

@@ -30,7 +30,9 @@ def form(page: Draft) -> Program:
     pen = pick_font(rng, writer.language, rng.choice(("hand", "hand", "mono")))
     page.add_css(f".entry{{font-family:{pen};color:{rng.choice(('#1a2f8a', '#111'))}}}")
     filled, width = rng.choice((0, 0.6, 0.95, 0.95)), page.column_width()
-    above, below = furniture(page, writer.company(), writer.address(), headed=0.4, footed=0.4, pages=4)
+    above, below = furniture(
+        page, writer.company(), writer.address(), headed=0.4, footed=0.4, pages=4
+    )
     page.first_number = 1
     name = f"{writer.phrase(3)}{page.space}{writer.term('application_form')}"
     top = join(

@@ -11,7 +11,9 @@ def _page_number(page: Draft, look: str, pages: int) -> Part:
         forms += ["Page {n}", "Page {n} of {all}"]
     elif page.chinese:
         forms += ["· {n} ·", f"第 {{n}} {'頁' if page.writer.language == 'zh-Hant' else '页'}"]
-    text = page.rng.choice(forms).format(n=number, all=page.rng.randint(number, min(pages, number + 30)))
+    text = page.rng.choice(forms).format(
+        n=number, all=page.rng.randint(number, min(pages, number + 30))
+    )
     return page.text(text, kind="page_number", look=look)
 
 

@@ -58,7 +58,9 @@ def _masthead(page: Draft, front: bool) -> Part:
     line = row(
         page.text(writer.phrase(2) if front else name, kind="header", look="strong tinted"),
         page.text(writer.date(), kind="header"),
-        page.text(f"{page.rng.choice(('', 'A', 'B'))}{page.rng.randint(1, 24)}", kind="page_number"),
+        page.text(
+            f"{page.rng.choice(('', 'A', 'B'))}{page.rng.randint(1, 24)}", kind="page_number"
+        ),
         css="font-size:1.15em;padding-block:0.3em;border-bottom:4px double var(--accent)",
     )
     return join(banner, box(css="flex:1"), line)

@@ -35,7 +35,9 @@ def notes(page: Draft) -> Program:
     )
     header = NOTHING
     if page.chance(0.6, "header"):
-        header = row(page.text(writer.date(), kind="header"), look="head", css="justify-content:end")
+        header = row(
+            page.text(writer.date(), kind="header"), look="head", css="justify-content:end"
+        )
     width = page.column_width()
     mix: dict[passages.Passage, float] = {_topic: 4, _jotting: 3, _points: 2, _table: 0.4}
     first = [_topic(page, width)]

@@ -81,7 +81,9 @@ def _invoice(page: Draft) -> Program:
     bill = page.table(_bill(page, max(count - 2, 2)), look="totalled spaced", css="--pad:0.45em")
     terms = (page.text(writer.paragraph(170), look="small") for _ in range(4))
     sealed = page.chance(0.7 if page.chinese else 0.2, "seal")
-    stamp = passages.seal(page, 128, "inset-inline-end:26%;bottom:-14px", seller) if sealed else NOTHING
+    stamp = (
+        passages.seal(page, 128, "inset-inline-end:26%;bottom:-14px", seller) if sealed else NOTHING
+    )
     signed = (page.text(page.labelled(t), writer.name()) for t in ("prepared_by", "approved_by"))
     end = box(row(*signed, look="even overline spaced"), stamp, css="position:relative")
     matter = flow(bill, page.title(writer.term("note"), size=1), *terms)

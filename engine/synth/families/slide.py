@@ -62,9 +62,7 @@ def slide(page: Draft) -> Program:
     if len(lines) > 1:
         page.style = style = replace(style, height=style.height + 380 * (len(lines) - 1))
     height = (page.height - style.size * (3.6 + 3.6 * (len(top.blocks) - 1))) / len(lines) - 8
-    rows = [
-        row(*(_panel(page, kind, height) for kind in line), look="grow even") for line in lines
-    ]
+    rows = [row(*(_panel(page, kind, height) for kind in line), look="grow even") for line in lines]
     band = edge(page) if page.chance(0.6) else NOTHING
     return page.finish(band, page.body(top, *rows), below)
 
@@ -84,7 +82,9 @@ def _panel(page: Draft, kind: Kind, height: float) -> Part:
             rows = max(2, min(9, int(height / size / 2.3) - 3))
             exhibit = passages.bare_table(page, width, rows, look="spaced")
         case "code":
-            exhibit = passages.listing(page, width, css="background:#f1f2f4", most=height / size - 4)
+            exhibit = passages.listing(
+                page, width, css="background:#f1f2f4", most=height / size - 4
+            )
         case "formula":
             pairs = (join(_point(page, width), passages.formula(page, width)) for _ in range(3))
             exhibit = join(*pairs)

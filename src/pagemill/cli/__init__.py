@@ -18,6 +18,8 @@ _COMMANDS = (
     "ingest",
     "annotate",
     "vote",
+    "synth",
+    "sheet",
     "calibrate",
     "score",
     "review",
