@@ -59,6 +59,7 @@ class Synth(Settings):
     columns: Size | None = None
     elements: tuple[Kind, ...] = ()
     corpus: Paths = ()
+    html: Paths = ()  # the user's own documents, compiled beside the `pages` built-in ones
     labels: bool = False  # whether a page's text may come from the accepted labels of its split
     families: tuple[str, ...] = ()
 

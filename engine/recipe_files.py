@@ -61,6 +61,7 @@ def _anchor_paths(table: dict[str, Any], folder: Path) -> None:
         return list(table[name].values()) if isinstance(table.get(name), dict) else []
 
     lists = [(table, "inputs"), (table.get("ingest"), "exclude"), (table.get("synth"), "corpus")]
+    lists.append((table.get("synth"), "html"))
     for owner, key in lists + [(source, "paths") for source in members("sources")]:
         if isinstance(owner, dict) and isinstance(owner.get(key), list):
             owner[key] = [anchor(value) for value in owner[key]]

@@ -20,7 +20,7 @@ from pagemill.tasks.release import release_stage_one
 from pagemill.tasks.review import apply_decisions, route_cases
 from pagemill.tasks.samples import make_samples
 from pagemill.tasks.stage import StageResult
-from pagemill.tasks.synth import make_examples, synthesise
+from pagemill.tasks.synth import compile_html, make_examples, synthesise
 from pagemill.tasks.vote import vote
 
 EXAMPLES = 4  # of each kind of page, in the report
@@ -61,7 +61,10 @@ def build(recipe: Recipe, until: Until = "release") -> Run:
     run.examples += pages[:EXAMPLES] + resolved[:EXAMPLES]
 
     if reaches(until, "synth"):
-        pages += _note_pages(run, "synthetic pages", synthesise(store, recipe))
+        quoted = pages if recipe.synth.labels else []
+        pages += _note_pages(run, "synthetic pages", synthesise(store, recipe, quoted))
+        if recipe.synth.html:
+            pages += _note_pages(run, "pages from HTML", compile_html(store, recipe))
     if reaches(until, "degrade"):
         pages += _note_pages(run, "degraded views", degrade(store, recipe, pages))
         if resolved:

@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from pagemill.engine.document import Page, Split
+from pagemill.engine.document import Page, Reject, Split
 from pagemill.engine.identity import digest, split_of
+from pagemill.engine.ingest.listing import as_text
 from pagemill.engine.recipe import Recipe
 from pagemill.engine.samples.labelled import Labelled, load_labels
 from pagemill.engine.shards import Outcome
 from pagemill.engine.store import Store
 from pagemill.engine.synth.compile import Compiler, open_compiler, toolchain
 from pagemill.engine.synth.examples import write_examples
+from pagemill.engine.synth.html.files import document_keys, list_documents
+from pagemill.engine.synth.html.pages import html_pages, open_reader
 from pagemill.engine.synth.pages import check_settings, family_of, page_seeds, synthetic_page
 from pagemill.engine.synth.sources import families_digest, split_sources
 from pagemill.tasks.cluster import RAY
@@ -44,6 +47,27 @@ def synthesise(store: Store, recipe: Recipe, labelled: Sequence[Labelled] = ()) 
         split = split_of(family_of(seed), **splits)
         items[digest(seed, sources[split][1].digest)] = seed, split
     return run_stage(RAY, store, stage, items, "synthesise")
+
+
+@stage_task
+def compile_html(store: Store, recipe: Recipe) -> StageResult:
+    dpi, splits = recipe.synth.dpi, recipe.splits
+    stage: Stage[Path] = Stage(
+        name="html",
+        version=1,
+        settings=(dpi, splits, toolchain()),
+        record=Page,
+        workers=Workers(
+            lambda reader, paths: [html_pages(reader, path, dpi, splits) for path in paths],
+            setup=open_reader,
+            job_seconds=SHARD_SECONDS,
+        ),
+        shard_size=8,  # a file may have hundreds of pages
+        blame=lambda path, cause: Reject(as_text(path), None, "browser_failed", cause),
+    )
+    paths = list_documents(recipe.synth.html)
+    items = dict(zip(document_keys(paths), paths, strict=True))
+    return run_stage(RAY, store, stage, items, "compile HTML")
 
 
 @stage_task

@@ -38,15 +38,27 @@ def page_names(leaves: Sequence["Leaf"]) -> list[str]:
     def name(leaf: "Leaf") -> str:
         document = leaf.document
         stem = (document.label and document.label.name) or PurePath(document.listed.source).stem
-        safe = "".join(c if c.isprintable() and c not in "/\\" else "_" for c in stem).lstrip(".")
-        short = safe.encode()[:_LONGEST_NAME].decode(errors="ignore") or "page"
+        short = _safe(stem)
         return f"{short}_p{leaf.number:04}" if document.file.pages > 1 else short
 
-    names = [name(leaf) for leaf in leaves]
+    sources = [leaf.document.listed.source for leaf in leaves]
+    return _distinct([name(leaf) for leaf in leaves], sources)
+
+
+def file_stems(sources: Sequence[str]) -> list[str]:
+    return _distinct([_safe(PurePath(source).stem) for source in sources], sources)
+
+
+def _safe(stem: str) -> str:
+    safe = "".join(c if c.isprintable() and c not in "/\\" else "_" for c in stem).lstrip(".")
+    return safe.encode()[:_LONGEST_NAME].decode(errors="ignore") or "page"
+
+
+def _distinct(names: Sequence[str], sources: Sequence[str]) -> list[str]:
     uses = Counter(each.casefold() for each in names)
     return [
-        f"{each}-{digest(leaf.document.listed.source)[:10]}" if uses[each.casefold()] > 1 else each
-        for each, leaf in zip(names, leaves, strict=True)
+        f"{each}-{digest(source)[:10]}" if uses[each.casefold()] > 1 else each
+        for each, source in zip(names, sources, strict=True)
     ]
 
 

@@ -84,7 +84,7 @@ def rule(canvas: Canvas, axes: Axes, items: Ticks | None = None) -> None:
     if not scale.printed:
         lines = [[axes.at(0, level), axes.at(1, level)] for level in range(scale.top + 1)]
         canvas.grid(lines[:: scale.major])
-        canvas.grid([line for level, line in enumerate(lines) if level % scale.major], 0.45)
+        canvas.grid([line for level, line in enumerate(lines) if level % scale.major], 0.6)
     canvas.grid([[axes.at(along, 0), axes.at(along, scale.top)] for along in items or ()])
 
 

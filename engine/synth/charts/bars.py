@@ -7,7 +7,7 @@ from math import exp
 from pagemill.engine.geometry import Box
 from pagemill.engine.synth.charts.axes import Axes, centred, draw_axes, frame, rule, span
 from pagemill.engine.synth.charts.canvas import BOTTOM, LEFT, Canvas, Table, require
-from pagemill.engine.synth.charts.labels import area_legend, names, periods, table
+from pagemill.engine.synth.charts.labels import area_legend, names, periods, quantity, table
 from pagemill.engine.synth.charts.marks import Shape
 from pagemill.engine.synth.charts.scales import Scale, apportion, pick_scale, walk
 
@@ -73,7 +73,7 @@ def histogram(canvas: Canvas) -> Table:
     scale = pick_scale(canvas, down, printed=rng.random() < 0.5, least=6)
     scale = scale._replace(unit=scale.unit.scaleb(-min(0, scale.unit.adjusted())))  # counts
     ticks = {edge / count: text for edge, text in edges.ticks().items()}
-    axes = draw_axes(canvas, ticks, scale)
+    axes = draw_axes(canvas, ticks, scale, value_title=quantity(canvas, down, unit=False) or "n")
     peak, spread = rng.uniform(0.25, 0.7) * count, rng.uniform(0.18, 0.35) * count
     high = scale.top * (0.85 if scale.printed else 1)
     levels = [

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
+from itertools import combinations, pairwise
 from math import exp
 
 import numpy as np
@@ -66,7 +67,10 @@ def density(canvas: Canvas) -> Table:
     count = canvas.count(7, 11, across / (2.2 * canvas.em))
     step, mass = Decimal(rng.choice((1, 2, 5, 10))), rng.choice((20, 20, 50))
     columns = [[0, *apportion(mass, _kernels(canvas, count - 2)), 0] for _ in range(curves)]
-    require(len({tuple(levels) for levels in columns}) == curves)
+    for one, other in combinations(columns, 2):  # curves may cross, but not run together
+        require(
+            all(a != b or not any(a) for a, b in zip(*map(pairwise, (one, other)), strict=True))
+        )
     top = max(map(max, columns)) // 2 * 2 + 2
     require(down / top >= MIN_PITCH)
     scale = Scale(1 / (mass * step), top, 2)

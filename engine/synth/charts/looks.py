@@ -56,7 +56,7 @@ def pick_look(rng: Random, language: str, width: float, height: float, room: flo
         hatches=_HATCHES if grey or rng.random() < 0.08 else ("",) * len(colours),
         edge="#000000" if grey or rng.random() < 0.25 else None,
         panel=panel,
-        grid=rng.choice(("#a8a8a8", "#b4b4b4", "#a9b2bf")),
+        grid="#969696" if panel else rng.choice(("#a0a0a0", "#adadad", "#9fa9b8")),
         grid_dashes=rng.choice(((), (), (3.0, 2.0))),
         frame=rng.choice(("box", "open", "none") if panel else ("box", "open")),
         ticks=rng.choice((3, 3, -3, 0)),

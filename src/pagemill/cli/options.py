@@ -82,10 +82,12 @@ def read_recipe(options: Namespace) -> "Recipe":
     """The recipe that `add_recipe`'s options name, once its inputs are known to be there."""
     from pagemill.engine.ingest.listing import check_inputs
     from pagemill.engine.recipe_files import load_recipe
+    from pagemill.engine.synth.html.files import list_documents
 
     recipe = load_recipe(options.recipe, RECIPES)
     if options.input:
         recipe = recipe.model_copy(update={"inputs": tuple(options.input), "sources": {}})
     for paths in (recipe.ingest.exclude, *(each.paths for each in recipe.all_sources.values())):
         check_inputs(paths)
+    list_documents(recipe.synth.html)
     return recipe

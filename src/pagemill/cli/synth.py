@@ -1,6 +1,7 @@
 """Make synthetic pages with exact targets, as a folder of page images."""
 
 from argparse import ArgumentParser, Namespace
+from collections import Counter
 from typing import get_args
 
 from pagemill.cli.options import add_workers, positive, user_path
@@ -28,6 +29,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     element = "a kind of block that every page must have, such as table; may be repeated"
     add("--element", action="append", default=[], choices=get_args(Kind), metavar="K", help=element)
     add("--columns", type=positive, metavar="N", help="of the body text")
+    html = "compile your own HTML files or folders instead; --pages and --seed do not apply"
+    add("--html", action="extend", nargs="+", default=[], type=user_path, metavar="P", help=html)
     add_workers(parser)
 
 
@@ -37,6 +40,8 @@ def execute(options: Namespace) -> Result:
 
     if not 50 <= options.dpi <= 600:
         raise UserError(f"--dpi is {options.dpi}; give 50 to 600")
+    if options.html:
+        return _compile_html(options)
     if options.pages > MAX_SYNTHETIC_PAGES:
         raise UserError(f"--pages is over {MAX_SYNTHETIC_PAGES:,}; run several seeds instead")
     settings = Synth(
@@ -56,3 +61,23 @@ def execute(options: Namespace) -> Result:
     text += f"\nSeeds rejected and replaced: {reasons} (rejects.jsonl)" * bool(rejects)
     summary = {"pages": settings.pages, "rejected": rejects.total(), "reasons": rejects}
     return Result(summary | {"out": str(out)}, text)
+
+
+def _compile_html(options: Namespace) -> Result:
+    from pagemill.tasks.html_folder import html_to_folder
+
+    for name in ("template", "language", "corpus", "family", "element", "columns"):
+        if getattr(options, name):
+            raise UserError(f"--{name} shapes built-in pages; leave it out with --html")
+    out = options.out.absolute()
+    pages, rejects, missing = html_to_folder(options.html, options.dpi, out, options.workers)
+    reasons = Counter(each.reason for each in rejects)
+    lines = [f"{pages:,} pages in {out}"]
+    if rejects:
+        counts = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
+        lines.append(f"Rejected: {counts} (rejects.jsonl)")
+    if missing:
+        named = ", ".join(map(repr, missing[:3])) + ", …" * (len(missing) > 3)
+        lines.append(f"Drawn without {named}: a document loads only files in its own folder")
+    summary = {"pages": pages, "rejected": len(rejects), "reasons": reasons, "missing": missing}
+    return Result(summary | {"out": str(out)}, "\n".join(lines))

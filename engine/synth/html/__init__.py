@@ -1,0 +1,1 @@
+"""The user's own HTML as pages with exact targets (docs/html.md)."""
