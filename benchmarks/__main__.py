@@ -5,7 +5,18 @@ from importlib import import_module
 
 from benchmarks.table import print_rows
 
-NAMES = ("teds", "cdm", "score", "ingest", "duplicates", "upright", "annotate", "vote", "loop")
+NAMES = (
+    "teds",
+    "cdm",
+    "score",
+    "ingest",
+    "duplicates",
+    "upright",
+    "annotate",
+    "vote",
+    "synth",
+    "loop",
+)
 
 for name in sys.argv[1:] or NAMES:
     print_rows(import_module(f"benchmarks.{name}").rows())

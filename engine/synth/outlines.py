@@ -89,20 +89,20 @@ def _ink(levels: Pixels, lines: list[Line], scale: float) -> Box:
     inner, outer = _pixels(core, scale, levels), _pixels(core, scale, levels, ceil(_OVERHANG * em))
     edges = _edges(_region(levels, outer))
     top, bottom = int(inner.top - outer.top), int(inner.bottom - outer.top)
-    top, bottom = _extent(edges.any(axis=1).tolist(), top, bottom, gap=round(0.08 * em))
+    top, bottom = _extent(edges.max(axis=1).tolist(), top, bottom, gap=round(0.08 * em))
     left, right = int(inner.left - outer.left), int(inner.right - outer.left)
-    left, right = _extent(edges[top:bottom].any(axis=0).tolist(), left, right, gap=1)
+    left, right = _extent(edges[top:bottom].max(axis=0, initial=0).tolist(), left, right, gap=1)
     return Box(outer.left + left, outer.top + top, outer.left + right, outer.top + bottom)
 
 
-def _extent(inked: list[bool], start: int, end: int, gap: int) -> tuple[int, int]:
+def _extent(inked: list[int], start: int, end: int, gap: int) -> tuple[int, int]:
     while any(inked[max(0, start - gap - 1) : start]):
         start -= 1
     while any(inked[end : end + gap + 1]):
         end += 1
     if not any(span := inked[start:end]):
         return start, end
-    return start + span.index(True), end - span[::-1].index(True)
+    return start + span.index(1), end - span[::-1].index(1)
 
 
 def _edges(region: Pixels) -> Pixels:

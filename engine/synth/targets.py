@@ -48,7 +48,8 @@ def _cut(block: Block, parts: list[Part]) -> list[tuple[Block, Part]]:
 
 def _match(block: Block, parts: list[Part]) -> list[str]:
     """The block's text in each part. Only between two runs may spacing differ."""
-    rest, texts = " ".join(_spelling(block).split()), []
+    rest = " ".join(_spelling(block).split())
+    texts: list[str] = []
     for part in parts:
         start = rest
         for index, run in enumerate(" ".join(run.split()) for run in part.runs):

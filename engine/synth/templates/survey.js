@@ -43,7 +43,8 @@ const band = (rect, { size, leading, upright }) => {
   const [long, thick] = upright ? [rect.width, rect.height] : [rect.height, rect.width];
   const initial = thick > 2 * size && long < 1.2 * thick;
   const spare = Math.min(thick, 1.5 * size) - Math.min(leading, size);
-  const inset = initial ? 0.22 * thick : Math.max(0, spare / 2);
+  const beyondLine = Math.min(thick, 2.5 * size) - leading;
+  const inset = initial ? 0.22 * thick : Math.max(0, spare, beyondLine) / 2;
   const [x, y] = upright ? [0, inset] : [inset, 0];
   return [rect.left + x, rect.top + y, rect.right - x, rect.bottom - y];
 };
@@ -89,12 +90,14 @@ const survey = (root, kinds, page = edges(root.getBoundingClientRect()), skips =
     if (!at.block) refuse("stray_text", at, `has text in no block: ${data.trim().slice(0, 40)}`);
     const recased = { uppercase: data.toUpperCase(), lowercase: data.toLowerCase(), none: data };
     if (recased[style.textTransform] !== data) refuse("generated_text", at, "has text-transform");
-    const rectsTo = (end) => {
-      range.setStart(node, 0);
+    const rectsOf = (start, end) => {
+      range.setStart(node, start);
       range.setEnd(node, end);
       return [...range.getClientRects()].filter((rect) => rect.width && rect.height);
     };
-    const rects = rectsTo(data.length);
+    // Spaces that are kept have rectangles, but no ink.
+    const inked = [...data.matchAll(at.code ? /\S(.*\S)?/g : /\S(.*\S)?/gs)];
+    const rects = inked.flatMap(({ index, 0: text }) => rectsOf(index, index + text.length));
     if (!rects.length || style.visibility !== "visible") refuse("invisible", at, "has hidden text");
     if (at.leading < 0.9 * at.size && rects.length > 1) refuse("overlap", at, "has crushed lines");
     useFont(style, data);
@@ -105,7 +108,7 @@ const survey = (root, kinds, page = edges(root.getBoundingClientRect()), skips =
       let [low, high] = [index + 1 < parts.length ? start : data.length, data.length];
       while (low < high) {
         const end = Math.ceil((low + high) / 2);
-        const last = rectsTo(end).at(-1);
+        const last = rectsOf(0, end).at(-1);
         if (last && parts.indexOf(partAt(at.block, edges(last))) > index) high = end - 1;
         else low = end;
       }
