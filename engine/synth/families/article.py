@@ -36,7 +36,7 @@ def article(page: Draft) -> Program:
     look = rng.choice(("", "", "plain", "plain slanted", "plain centre"))
     section = passages.sections(page, look, size=rng.uniform(1, 1.2), numbered=0.8)
     mix: dict[passages.Passage, float] = {passages.paragraph: 6, section: 3}
-    mix[passages.listed] = 0.4
+    mix |= {passages.listed: 0.4, passages.citing: rng.choice((0.1, 0.1, 2))}
     # One kind of exhibit to a page, so that it is always mostly text.
     exhibits: list[dict[passages.Passage, float]] = [
         {passages.figure: 0.8},

@@ -31,7 +31,6 @@ def exam(page: Draft) -> Program:
     width, maths = page.column_width(), page.chance(0.6)
     above, below = furniture(page, foot=writer.phrase(4), headed=0.35, footed=0.4, pages=12)
     top = _heading(page, width) if page.chance(0.45) else NOTHING
-    page.first_number = rng.randint(1, 12) if top is NOTHING else 1
     room = columns * page.height - passages.rough_height(page, top, width)
     choice = partial(_choice, maths=maths)
     problem = partial(_problem, maths=maths, lines=rng.choice((0, 0, 2, 3)))
@@ -41,12 +40,15 @@ def exam(page: Draft) -> Program:
         ("problems", problem),
     ]
     chosen = rng.choice((kinds, kinds, kinds[1:], kinds[::2], kinds[:1]))
+    # A page without the choices continues an earlier one.
+    first = 2 if top is NOTHING and chosen[0] is not kinds[0] else 1
+    page.first_number = rng.randint(7, 15) if first > 1 else 1
     parts = [top]
-    for number, (term, question) in enumerate(chosen, 1):
+    for number, (term, question) in enumerate(chosen, first):
         parts.append(page.title(passages.numeral(page, number) + writer.term(term), size=1.08))
         share = 0.2 if term == "fill_in" else 0.35
-        last = number == len(chosen)
-        height = 1.1 * room if last else room * share
+        last = question is chosen[-1][1]
+        height = room if last else room * share
         parts.append(passages.running(page, {}, width, height, question))
         room -= passages.rough_height(page, parts[-1], width)
     text = flow(*parts, columns=columns, look=rng.choice(("", "ruled")))

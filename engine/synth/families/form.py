@@ -52,7 +52,9 @@ def form(page: Draft) -> Program:
     stamp = passages.seal(page, 112, "inset-inline-end:22%;bottom:0") if sealed else NOTHING
     signed = (_field(page, term, filled) for term in ("signature", "date"))
     declaration = page.text(writer.paragraph(140), look="small overline")
-    end = box(declaration, row(*signed, look="even spaced"), stamp, css="position:relative")
+    end = box(
+        declaration, row(*signed, look="even spaced"), stamp, css="position:relative;margin-top:1em"
+    )
     room = columns * (page.height - 190)
     matter = passages.running(page, {part: 1}, width, room, _question)
     return page.finish(above, page.body(top, flow(matter, columns=columns), end), below)
@@ -72,7 +74,9 @@ def field_value(page: Draft, term: str) -> str:
         case "amount":
             return writer.money()
         case "phone":
-            return f"{rng.randint(130, 989)}-{rng.randint(200, 999)}-{rng.randint(1000, 9999)}"
+            # After right-to-left letters, groups of digits would be shown last to first.
+            between = rng.choice(("-", " ", "")) if writer.direction == "ltr" else ""
+            return between.join(str(rng.randrange(least, 10 * least)) for least in (100, 100, 1000))
         case "number":
             return f"{''.join(rng.choices('ABCDFHKMNRSTX', k=2))}{rng.randint(10**5, 10**8)}"
     return writer.phrase(2)

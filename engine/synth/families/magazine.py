@@ -27,8 +27,8 @@ def magazine(page: Draft) -> Program:
     )
     if page.column_width() < 21 * style.size and not page.chinese:
         page.add_css("&{--align:start}")  # a short line cannot be justified without hyphens
-    layout = rng.choice(("bleed", "beside", "plain", "cards"))
-    if page.needs & {"header", "page_number", "table", "list"}:
+    layout = rng.choice(("bleed", "bleed", "beside", "beside", "plain", "plain", "cards"))
+    if page.needs & {"header", "page_number", "table", "list", "caption"}:
         layout = "plain"
     above, below = furniture(
         page, page.writer.phrase(2), headed=0.9 * (layout != "bleed"), footed=0.6, colourful=True

@@ -29,24 +29,22 @@ _MISSES = 4  # passages too long for the room that is left, before the filler ta
 _LAST_LINES = 9  # of a flow, kept for short paragraphs, so that what is dropped leaves no hole
 
 
-def prose(page: Draft, size: int, maths: bool = False) -> list[str | Run]:
-    """A paragraph's runs: now and then with a stressed term or a citation."""
-    rng, writer = page.rng, page.writer
-    if size < 240 or rng.random() < 0.75:
-        return [writer.paragraph(size, maths)]
-    first, second = writer.paragraph(size // 2, maths), writer.paragraph(size // 2, maths)
-    if "$" in first + second:
-        return [first, page.space, second] if maths else [first]
-    if rng.random() < 0.4:
-        return [first, page.space, rng.choice((bold, italic))(writer.sentence())]
-    number = rng.randint(1, 48)
-    cited = rng.choice((raised(f"[{number}]"), raised(str(number))))
-    return [first, cited, page.space, second]
-
-
 def paragraph(page: Draft, width: float, maths: bool = False) -> Part:
-    line = 2.1 * width / page.style.size
-    return page.paragraph(*prose(page, int(min(line, 85) * page.rng.uniform(3, 8)), maths))
+    """Now and then it ends on a stressed sentence."""
+    rng, writer = page.rng, page.writer
+    line = min(max(2.1 * width / page.style.size, 45), 85)
+    words = writer.paragraph(int(line * rng.uniform(3, 8)), maths)
+    if "$" in words or page.chance(0.93):
+        return page.paragraph(words)
+    return page.paragraph(words, page.space, rng.choice((bold, italic))(_unpriced(page)))
+
+
+def citing(page: Draft, width: float) -> Part:
+    """A paragraph with raised citations."""
+    runs: list[str | Run] = []
+    for _ in range(page.rng.randint(1, 3)):
+        runs += [_unpriced(page), raised(f"[{page.rng.randint(1, 48)}]"), page.space]
+    return page.paragraph(*runs, _unpriced(page))
 
 
 def maths_paragraph(page: Draft, width: float) -> Part:
@@ -98,9 +96,9 @@ def equation(page: Draft, width: float) -> Part:
     return join(lead, formula(page, width, numbered=True))
 
 
-def caption(page: Draft, term: str) -> Part:
+def caption(page: Draft, term: str, words: str = "") -> Part:
     label = f"{page.writer.term(term)}{page.space}{page.next_number(term)}"
-    words = page.writer.title() if page.chinese or page.chance(0.7) else page.writer.sentence()
+    words = words or (page.writer.title() if page.chance(0.8) else page.writer.sentence())
     return page.text(bold(label if page.chinese else f"{label}."), " ", words, kind="caption")
 
 
@@ -109,7 +107,7 @@ def bare_table(
 ) -> Part:
     ems = width / page.style.size
     most = min(7, int((ems - 10) / {"text": 11, "data": 5.5}.get(kind, 7.5)))
-    columns = page.rng.randint(max(2, most - 2), max(2, most))
+    columns = page.rng.randint(max(2, most - 2), max(2, most)) if ems > 21 else 1
     return page.table(draw_cells(page.rng, page.writer, rows, columns, kind), look=look)
 
 

@@ -35,14 +35,14 @@ def _till(page: Draft) -> Program:
         bookish=0,
     )
     rule = box(css=f"margin-block:0.5em;border-top:1px {rng.choice(('dashed', 'solid', 'dotted'))}")
-    time = f" {rng.randint(7, 22):02}:{rng.randint(0, 59):02}"
+    time = f"{rng.randint(7, 22):02}:{rng.randint(0, 59):02}"
     parts = (
         page.title(writer.company(), size=1.3, look="centre"),
         page.text(writer.address(), look="centre tight"),
         _entry(page, "phone", "centre"),
         rule,
         _entry(page, "number"),
-        page.text(page.labelled("date"), writer.date(), time, look="tight"),
+        row(page.text(page.labelled("date"), writer.date()), page.text(time)),
         rule,
         page.table(_bill(page, count, till=True), look="totalled", css="--head:400;--pad:0.15em"),
         rule,

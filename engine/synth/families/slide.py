@@ -56,12 +56,12 @@ def slide(page: Draft) -> Program:
     _, below = furniture(page, headed=0, footed=0.5, pages=60)
     look = rng.choice(("", "underline", "solid", "barred", "centre", "plain"))
     top = page.title(writer.heading(), size=1.7, look=look)
-    if page.chance(0.4, "text"):
-        top = join(top, page.text(writer.sentence(), css="margin-bottom:0.8em"))
+    if page.chance(0.4, "text") or kinds in (["figure"], ["chart"]):
+        top = join(top, page.text(writer.paragraph(90), css="margin-bottom:0.8em"))
     lines = [kinds[n : n + columns] for n in range(0, len(kinds), columns)]
     if len(lines) > 1:
         page.style = style = replace(style, height=style.height + 380 * (len(lines) - 1))
-    height = (page.height - style.size * (3.6 + 3.6 * (len(top.blocks) - 1))) / len(lines) - 8
+    height = (page.height - style.size * (3.6 + 4.4 * (len(top.blocks) - 1))) / len(lines) - 8
     rows = [row(*(_panel(page, kind, height) for kind in line), look="grow even") for line in lines]
     band = edge(page) if page.chance(0.6) else NOTHING
     return page.finish(band, page.body(top, *rows), below)

@@ -17,7 +17,7 @@ def textbook(page: Draft) -> Program:
     rng, writer, columns = page.rng, page.writer, page.columns
     school = page.chance(0.6)
     page.set_style(
-        papers=(A4, LETTER) if columns == 2 or len(page.needs) > 2 else (B5, B5, ROYAL, A4),
+        papers=(A4, LETTER) if columns == 2 or len(page.needs) > 2 else (B5, B5, ROYAL, A4, LETTER),
         margin=(52, 72),
         size=(12.5, 14.5),
         faces=("serif", "serif", "sans") if school else ("serif",),
@@ -46,7 +46,7 @@ def textbook(page: Draft) -> Program:
         passages.figure: 1 if school else 0.3,
         partial(passages.table, kind=rng.choice(("data", "maths"))): 0.6,
     }
-    aside = school and columns == 1 and page.width > 520 and page.chance(0.45)
+    aside = school and columns == 1 and page.width > 600 and page.chance(0.7)
     width = page.width * 0.72 - page.style.gap if aside else page.column_width()
     if columns == 1 and school:
         mix[_illustrated] = 1.5
@@ -80,9 +80,13 @@ def _exercises(page: Draft, width: float) -> Part:
 
 
 def _illustrated(page: Draft, width: float) -> Part:
-    words = box(passages.paragraph(page, width * 0.7), css="flex:1")
+    words = box(page.paragraph(page.writer.paragraph(int(width * 0.7))), css="flex:1")
     drawing = passages.picture(page, width * 0.36, width * 0.26, shows=None)
-    beside = box(drawing, passages.caption(page, "figure"), css=f"width:{width * 0.36:.0f}px")
+    beside = box(
+        drawing,
+        passages.caption(page, "figure", page.writer.phrase(2)),
+        css=f"width:{width * 0.36:.0f}px",
+    )
     return group(row(*page.rng.sample([words, beside], 2)), look="spaced")
 
 
