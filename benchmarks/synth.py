@@ -11,8 +11,11 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
+from functools import partial
+from html import escape
 from multiprocessing import get_context
 from pathlib import Path
+from random import Random
 from statistics import median
 from typing import Any
 
@@ -21,12 +24,15 @@ from playwright.sync_api import sync_playwright
 from benchmarks.table import PAGEMILL, Row, cpu_seconds
 from pagemill.engine.browser import FLAGS, katex_assets, require_chromium
 from pagemill.engine.formats.inline import INLINE_MATHS
-from pagemill.engine.synth.compile import CSS_DPI, open_compiler
+from pagemill.engine.synth.charts import KINDS, draw_chart
+from pagemill.engine.synth.compile import CSS_DPI, open_compiler, place_page
 from pagemill.engine.synth.families import NAMES, Wanted, page_program
 from pagemill.engine.synth.fonts import font_sheet
 from pagemill.engine.synth.survey import TEMPLATES
+from pagemill.engine.synth.text import writer
 
 ARTICLES, PEER_PAGES, READ_PAGES, FAMILY_PAGES = 200, 20, 20, 30
+CHARTS = 20
 FULL_PAGE = 2500  # characters
 _PR_SET_CHILD_SUBREAPER = 36
 _FITTED = "document.querySelector('page-host').shadowRoot.innerHTML"
@@ -36,6 +42,8 @@ def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         yield from article_rows(Path(scratch))
         yield from family_rows(Path(scratch))
+        yield from html_rows(Path(scratch))
+        yield from chart_rows()
 
 
 def article_rows(scratch: Path) -> Iterator[Row]:
@@ -63,6 +71,40 @@ def family_rows(scratch: Path) -> Iterator[Row]:
     yield Row("synth: seeds rejected", 100 * rejected / (rejected + FAMILY_PAGES * len(NAMES)), "%")
 
 
+def html_rows(scratch: Path) -> Iterator[Row]:
+    def seconds(name: str, files: int, paragraphs: int) -> tuple[float, int]:
+        (folder := scratch / name).mkdir()
+        for number in range(files):
+            words = writer(Random(number), "en")
+            body = "".join(f"<p>{escape(words.paragraph(500))}" for _ in range(paragraphs))
+            steps = "".join(f"<li>{escape(words.sentence())}" for _ in range(4))
+            source = f"<body style=margin:48px><h1>{escape(words.title())}</h1>{body}<ol>{steps}"
+            (folder / f"{number}.html").write_text(source)
+        total = synth_seconds(out := scratch / f"{name}-pages", 1, "--html", str(folder))
+        return total, len(list(out.glob("*.png")))
+
+    first, _ = seconds("html-one", 1, 6)
+    for name, files, paragraphs in (("one-page files", 21, 6), ("a long file", 1, 200)):
+        total, pages = seconds(name, files, paragraphs)
+        yield Row(
+            f"synth: --html, {name}, warm", 1000 * (total - first) / (pages - 1), "CPU ms/page"
+        )
+
+
+def chart_rows() -> Iterator[Row]:
+    """Writing the SVG. The `chart` family's row has the browser's share too."""
+
+    def draw(kind: str) -> None:
+        for seed in range(CHARTS):
+            draw_chart(rng := Random(seed), writer(rng, "en"), 480, 320, kind)
+
+    draw("density")  # which imports all that any class needs
+    for kind in KINDS:
+        yield Row(
+            f"synth: {kind} chart", 1000 * cpu_seconds(partial(draw, kind)) / CHARTS, "CPU ms"
+        )
+
+
 def synth_seconds(out: Path, pages: int, *options: str) -> float:
     return tree_seconds(PAGEMILL, "synth", "--pages", pages, "--out", out, "--workers", 1, *options)
 
@@ -74,7 +116,7 @@ def peer_seconds(scratch: Path, pages: list[dict[str, Any]]) -> float:
     with open_compiler() as compiler:
         for page in pages:
             program = page_program(int(page["source"].split()[1]), Wanted(("article",), ("en",)))
-            compiler.lay_out(program)
+            place_page(compiler.browser(), program)
             body = compiler.browser().evaluate(_FITTED)
             css = katex_assets()[1] * ("katex" in body) + sheet + f"page-root{{{program.css}}}"
             html = f"<!doctype html><style>{css}</style>{body}"

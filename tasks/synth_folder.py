@@ -7,7 +7,6 @@ from pathlib import Path
 
 from pagemill.engine.document import Reject
 from pagemill.engine.errors import Outage
-from pagemill.engine.formats.markdown import write_markdown
 from pagemill.engine.formats.tables import write_html_table
 from pagemill.engine.ingest.export import page_row, publish, replaceable, write_folder
 from pagemill.engine.recipe import Synth
@@ -63,9 +62,10 @@ def synthesise_to_folder(settings: Synth, seed: int, out: Path, workers: int) ->
 
 
 def synthetic_row(name: str, made: Synthetic) -> Row:
-    row = page_row(name, made.page, write_markdown(made.page.blocks), turned=0)
+    row = page_row(name, made.page, None, turned=0)
     assert isinstance(row["blocks"], list)
     for written, block in zip(row["blocks"], made.page.blocks, strict=True):
         # On every block, since `datasets` wants one shape for them all.
         written["table"] = write_html_table(block.cells) if block.kind == "chart" else ""
-    return row | {"attributes": dict(made.attributes)}
+    markdown = "\n\n".join(filter(None, (block["markdown"] for block in row["blocks"])))
+    return row | {"markdown": markdown, "attributes": dict(made.attributes)}

@@ -33,6 +33,7 @@ CSS_DPI = 96
 MAX_SIDE = 4000  # CSS pixels
 PAGES_FOR_A_BROWSER = 400
 PATIENCE_S = 20
+_CANVAS_BYTES = 32 << 20  # kept from page to page, since fresh memory is slow to touch
 _NO_FRAMES = "--disable-threaded-compositing"  # the screen is only measured, never drawn
 _PDF_DATE = re.compile(rb"(/(?:Creation|Mod)Date \(D:)\d{14}")
 
@@ -51,6 +52,7 @@ class Compiler:
     def __init__(self) -> None:
         self._page: PipedPage | None = None
         self._served = 0
+        self.canvas = np.empty(_CANVAS_BYTES, np.uint8)
 
     def lay_out(self, program: Program) -> tuple[Survey, bytes]:
         """What the page shows, and its PDF."""
@@ -60,7 +62,7 @@ class Compiler:
         for _ in range(2):
             page = self.browser()
             try:
-                return _place(page, program), _print(page, program)
+                return place_page(page, program), print_page(page, program)
             except Outage as error:
                 cause = str(error)
                 self.close()
@@ -81,6 +83,7 @@ class Compiler:
             # Hit tests reach only what is in the viewport.
             size = {"width": MAX_SIDE, "height": MAX_SIDE, "deviceScaleFactor": 1, "mobile": False}
             self._page.call("Emulation.setDeviceMetricsOverride", dontSetVisibleSize=True, **size)
+            self._page.call("Emulation.setEmulatedMedia", media="print")
             self._page.patience = PATIENCE_S
         self._served += 1
         return self._page
@@ -97,7 +100,7 @@ def compile_page(compiler: Compiler, program: Program, dpi: int) -> Compiled:
     survey, pdf = compiler.lay_out(program)
     # The page is laid out once and then scaled, so lines break alike at every resolution.
     scale = dpi / CSS_DPI
-    pixels = rasterise(pdf, program.width, program.height, scale)
+    pixels = rasterise(pdf, program.width, program.height, scale, compiler.canvas)
     return checked_page(program.blocks, survey, pixels, scale)
 
 
@@ -116,11 +119,16 @@ def check_glyphs(survey: Survey) -> None:
             raise Rejected("missing_glyph", f"U+{ord(min(missing)):04X} in {family}")
 
 
-def rasterise(pdf: bytes, width: float, height: float, scale: float) -> Pixels:
-    """The top left `width` by `height` CSS pixels of the first page."""
+def rasterise(
+    pdf: bytes, width: float, height: float, scale: float, canvas: Pixels | None = None
+) -> Pixels:
+    """The top left `width` by `height` CSS pixels of the first page, on `canvas` if they fit."""
     # Rounded down, so that no edge pixel is only partly paper.
     columns, rows = int(width * scale), int(height * scale)
-    pixels = np.full((rows, columns, 3), 255, np.uint8)
+    if canvas is None or len(canvas) < rows * columns * 3:
+        canvas = np.empty(rows * columns * 3, np.uint8)
+    pixels = canvas[: rows * columns * 3].reshape(rows, columns, 3)
+    pixels.fill(255)
     buffer, layout = np.ctypeslib.as_ctypes(pixels.reshape(-1)), pypdfium2.raw.FPDFBitmap_BGR
     bitmap = pypdfium2.PdfBitmap.new_native(columns, rows, layout, buffer=buffer)
     # PDFium's own scaling stretches a page to whole pixels, which would move the ink off its boxes.
@@ -154,7 +162,8 @@ def toolchain() -> dict[str, str]:
     }
 
 
-def _place(page: PipedPage, program: Program) -> Survey:
+def place_page(page: PipedPage, program: Program) -> Survey:
+    """It stays in the document until it is printed."""
     given = {name: getattr(program, name) for name in ("html", "css", "width", "height")}
     given["kinds"] = {block.id: block.kind for block in program.blocks}
     # One string crosses the protocol much faster than a tree of values.
@@ -164,7 +173,7 @@ def _place(page: PipedPage, program: Program) -> Survey:
     return survey
 
 
-def _print(page: PipedPage, program: Program) -> bytes:
+def print_page(page: PipedPage, program: Program) -> bytes:
     reply = page.call(
         "Page.printToPDF",
         # With room to spare, since Chromium shrinks a page that is wider than its paper.

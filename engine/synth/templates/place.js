@@ -98,6 +98,8 @@ const buildStage = () => {
   const rules = [...document.styleSheets[0].cssRules].filter((r) => r instanceof CSSStyleRule);
   shared.replaceSync(rules.map((rule) => rule.cssText).join(""));
   shadow.adoptedStyleSheets = [shared, own];
+  // Or the browser lays a printed page out for the screen once more.
+  onafterprint = () => shadow.replaceChildren();
   return { host, shadow, own };
 };
 
@@ -113,6 +115,10 @@ const place = ({ html, css, width, height, kinds }) => {
   }
   typeset(root);
   shadow.append(root);
+  // The paper is white already, and PDFium is slow to fill it.
+  if (getComputedStyle(root).backgroundColor === "rgb(255, 255, 255)") {
+    root.style.backgroundColor = "transparent";
+  }
   const flows = [...root.querySelectorAll("[data-flow]")];
   const dropped = flows.flatMap((flow) => (flow.isConnected ? fit(flow, kinds) : []));
   return { ...survey(root, kinds), dropped };
