@@ -65,7 +65,7 @@ def _surface(kind: str, size: Size, rng: Generator) -> Pixels:
         (corners * max(size)).astype(np.float32),
     )
     seen = cv2.warpPerspective(to_pixels(texture(rng)), slant, size)
-    colour = rng.choice(colours) / 255 * rng.uniform(0.75, 1.1) * rng.uniform(0.96, 1.04, 3)
+    colour = rng.choice(colours) / 255 * rng.uniform(0.85, 1.2) * rng.uniform(0.96, 1.04, 3)
     # Darker parts are more saturated, as light that bounces twice is.
     palette = colour ** np.linspace(1.35, 0.65, 256)[:, None] * np.linspace(0.1, 1.9, 256)[:, None]
     return cast(Pixels, cv2.applyColorMap(seen, to_pixels(palette.astype(np.float32))[:, None]))
@@ -155,7 +155,7 @@ def _end_of_desk(desk: Pixels, size: Size, rng: Generator) -> Pixels:
     past += rng.uniform(0, 0.5) * along(small, heading + np.pi / 2) ** 2
     past -= rng.uniform(0.2, 0.75) * past.max()
     floor = _surface(str(rng.choice(["tiles", "stone", "cloth", "wood"])), small, rng)
-    floor = times(floor, to_pixels(rng.uniform(0.3, 0.9) * np.minimum(0.45 + 5 * past, 1)))
+    floor = times(floor, to_pixels(rng.uniform(0.4, 1) * np.minimum(0.45 + 5 * past, 1)))
     beyond = to_pixels(resized(past, size) * (_SIDE / 1.5))
     return lay_over(desk, cast(Pixels, cv2.resize(floor, size)), beyond)
 

@@ -85,10 +85,13 @@ def times(pixels: Pixels, gain: Pixels) -> Pixels:
 
 def cover(outline: ArrayLike, size: Size) -> Pixels:
     """255 inside a polygon, with a smooth edge."""
-    mask = np.zeros(size[::-1], np.uint8)
-    corners = np.rint((np.asarray(outline) - 0.5) * 16).astype(np.int32)
-    return cast(Pixels, cv2.fillPoly(mask, [corners], 255, cv2.LINE_AA, shift=4))
+    # Drawn large and shrunk, since OpenCV's own smooth edges leave steps that show when enlarged.
+    mask = np.zeros((4 * size[1], 4 * size[0]), np.uint8)
+    cv2.fillPoly(mask, [(np.asarray(outline) * 4).astype(np.int32)], 255)
+    half = cv2.resize(mask, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return cast(Pixels, cv2.resize(half, size, interpolation=cv2.INTER_AREA))
 
 
 def lay_over(under: Pixels, over: Pixels, mask: Pixels) -> Pixels:
-    return cast(Pixels, cv2.add(times(under, ~mask), times(over, mask)))
+    share = cast(Pixels, cv2.cvtColor(mask, cv2.COLOR_GRAY2BGR))
+    return cast(Pixels, cv2.add(times(under, ~share), times(over, share)))

@@ -35,12 +35,11 @@ def room_light(view_size: Size, rng: Generator, severity: float) -> tuple[Pixels
     size = grid_size(*view_size, _SIDE)
     x, y = axes(size)
     lamp_x, lamp_y = rng.uniform(-0.45, 0.45, 2).tolist()
-    spread = (0.5 + severity) * rng.uniform(0.2, 1.1)
+    spread = (0.5 + severity) * rng.uniform(0.1, 0.9)
     level = 1 / (1 + spread * ((x - lamp_x) ** 2 + (y - lamp_y) ** 2))
     level *= 1 + (0.02 + 0.04 * severity) * bumps(rng, (4, 4), size)
-    dim = rng.random() < 0.05 + 0.2 * severity
-    exposure = rng.uniform(0.8, 0.98) * (rng.uniform(0.85 - 0.4 * severity, 0.9) if dim else 1)
-    level *= exposure / level.max()
+    dim = rng.random() < 0.03 + 0.2 * severity
+    exposure = rng.uniform(0.84, 1) * (rng.uniform(0.85 - 0.4 * severity, 0.9) if dim else 1)
 
     lamp = str(rng.choice(list(_LAMPS), p=[share for _, share in _LAMPS.values()]))
     colour = np.power(_LAMPS[lamp][0], (0.5 + 0.5 * severity) * rng.uniform(0.5, 1.2))
@@ -49,6 +48,9 @@ def room_light(view_size: Size, rng: Generator, severity: float) -> tuple[Pixels
     # The camera does not let a shadow and a dim room add up to black.
     depth *= exposure
     shadow = (_hand if caster == "hand" else _body)(size, rng) * depth
+    # It exposes for the middle of the picture, where the sheet is.
+    middle = (level * (1 - shadow))[size[1] // 6 : -size[1] // 6, size[0] // 6 : -size[0] // 6]
+    level = np.minimum(level * (exposure / float(np.quantile(middle[::4, ::4], 0.8))), 1)
     # What light reaches a shadow comes from elsewhere, and has another colour.
     fill = 1 + rng.uniform(-0.1, 0.1) * np.array([1, 0, -1])
     gain = cv2.merge(

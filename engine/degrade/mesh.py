@@ -1,6 +1,6 @@
 """The two maps between a flat sheet and a mesh of its points, and drawing through them.
 
-A point p of the sheet lands at H(p + D(p)). The homography H takes the perspective, and the drift D,
+A point p lands at H(p + D(p)). The homography H takes the perspective, and the drift D,
 interpolated between nodes, takes the bends. Where D's gradient has a norm under 1, p + D(p) has a
 positive Jacobian and no two points meet, and p = q - D(p) is a contraction that finds the inverse.
 """
@@ -90,12 +90,15 @@ def lookup_of(warp: Warp) -> Lookup:
 
 
 def pull(image: Pixels, spans: Box, lookup: Lookup, fill: int, step: int = STEP) -> Pixels:
-    """Draws an image that spans a box of the page's frame. A smaller `step` draws a smaller view."""
+    """Draws an image that spans a box of the page's frame. A smaller `step` shrinks the view."""
     height, width = image.shape[:2]
     xs = (lookup.xs - spans.left) * (width / spans.width) - 0.5
     ys = (lookup.ys - spans.top) * (height / spans.height) - 0.5
     rows, columns = (count - 2 for count in xs.shape)
     view = np.full((rows * step, columns * step, *image.shape[2:]), fill, np.uint8)
+    coloured = image.ndim == 3
+    # remap is more than twice as quick with four channels as with three.
+    source = cv2.cvtColor(image, cv2.COLOR_BGR2BGRA) if coloured else image
     for top in range(0, rows, _BAND):
         band_x, band_y = xs[top : top + _BAND + 2], ys[top : top + _BAND + 2]
         # Only the columns that can reach the image are drawn.
@@ -111,7 +114,8 @@ def pull(image: Pixels, spans: Box, lookup: Lookup, fill: int, step: int = STEP)
             for band in (band_x, band_y)
         )
         part = view[top * step : (top + _BAND) * step, left * step : right * step]
-        cv2.remap(image, table_x, table_y, cv2.INTER_LINEAR, part, borderValue=(fill,) * 3)
+        drawn = cv2.remap(source, table_x, table_y, cv2.INTER_LINEAR, borderValue=(fill,) * 4)
+        part[:] = cv2.cvtColor(drawn, cv2.COLOR_BGRA2BGR) if coloured else drawn
     return view
 
 

@@ -13,10 +13,10 @@ from numpy.random import Generator
 
 from pagemill.engine.degrade.backgrounds import background
 from pagemill.engine.degrade.camera import draw_pose, frame, project, rim
-from pagemill.engine.degrade.fields import bumps, cover, lay_over, times, tint, to_pixels
+from pagemill.engine.degrade.fields import cover, lay_over, times, tint, to_pixels
 from pagemill.engine.degrade.light import room_light
 from pagemill.engine.degrade.mesh import STEP, Lookup, lookup_of, pull
-from pagemill.engine.degrade.sensor import record, through_lens
+from pagemill.engine.degrade.sensor import COARSE, expose, fewest_channels, record, through_lens
 from pagemill.engine.degrade.sheet import (
     Sheet,
     fit_map,
@@ -30,8 +30,6 @@ from pagemill.engine.degrade.warp import Mesh, Points, Size, Warp
 from pagemill.engine.geometry import Box
 from pagemill.engine.images import Pixels, grey
 
-_COARSE = 3  # pixels of the view to one of the scene
-
 
 def photograph(page: Pixels, rng: Generator, severity: float, assets: Assets) -> Shot:
     height, width = page.shape[:2]
@@ -42,11 +40,7 @@ def photograph(page: Pixels, rng: Generator, severity: float, assets: Assets) ->
     scene, lit = _blank_scene(sheet, warp, lookup, rng, severity, assets)
     ink = pull(ink, Box(0, 0, width, height), lookup, 255)
     ink, focused = through_lens(ink, rng, severity, width * height)
-    view = cast(Pixels, cv2.resize(scene, warp.view_size))
-    # In bands, which stay in the cache and spare two more pictures' worth of memory.
-    for top in range(0, len(view), 64):
-        view[top : top + 64] = times(view[top : top + 64], ink[top : top + 64])
-    image, recorded = record(view, rng, severity)
+    image, recorded = record(expose(scene, ink), rng, severity)
     return Shot(image, warp, printed | posed | lit | focused | recorded)
 
 
@@ -55,7 +49,9 @@ def _print(page: Pixels, rng: Generator, severity: float) -> tuple[Pixels, Param
     colour = rng.random() < 0.2
     black = 0.05 + (0.4 + 0.6 * severity) * rng.uniform(0, 0.17)
     curve = black + (1 - black) * np.linspace(0, 1, 256) ** rng.uniform(1.0, 1.5)
-    ink = cv2.LUT(page if colour else grey(page), np.rint(255 * curve).astype(np.uint8))
+    ink = cv2.LUT(
+        fewest_channels(page) if colour else grey(page), np.rint(255 * curve).astype(np.uint8)
+    )
     return cast(Pixels, ink), {"colour": colour, "black": black}
 
 
@@ -75,21 +71,20 @@ def _pose(
 def _blank_scene(
     sheet: Sheet, warp: Warp, lookup: Lookup, rng: Generator, severity: float, assets: Assets
 ) -> tuple[Pixels, Parameters]:
-    size = warp.view_size[0] // _COARSE, warp.view_size[1] // _COARSE
+    size = warp.view_size[0] // COARSE, warp.view_size[1] // COARSE
     heading = rng.uniform(0, 2 * np.pi)
     relief = shading(sheet, heading, hardness=(0.6 + 0.4 * severity) * rng.uniform(0.3, 0.65))
-    relief *= 1 + 0.008 * bumps(rng, (60, 60), (relief.shape[1], relief.shape[0]))
     # The camera exposes for the brightest facets.
-    white = to_pixels(relief / float(np.quantile(relief[::8, ::8], 0.97)) * 0.97)
+    white = to_pixels(relief / (float(np.quantile(relief[::8, ::8], 0.9)) / 0.93))
     # Padded, so that the sheet's own outline cuts its edge.
     box, pad = sheet.box, 4
     x, y = pad * box.width / white.shape[1], pad * box.height / white.shape[0]
     padded = Box(box.left - x, box.top - y, box.right + x, box.bottom + y)
-    seen = pull(np.pad(white, pad, "edge"), padded, lookup, 0, STEP // _COARSE)
+    seen = pull(np.pad(white, pad, "edge"), padded, lookup, 0, STEP // COARSE)
     paper = tint(seen, 1 - rng.random() ** 4 * np.array([0.12, 0.04, 0]))
 
     desk, kind = background(size, rng, assets.backgrounds)
-    edge = warp.page_to_view(rim(box)) / _COARSE
+    edge = warp.page_to_view(rim(box)) / COARSE
     desk = times(desk, _shadow_under(edge, size, heading, rng))
     light, lit = room_light(size, rng, severity)
     return times(lay_over(desk, paper, cover(edge, size)), light), {"background": kind, **lit}

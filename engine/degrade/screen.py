@@ -8,28 +8,25 @@ import numpy as np
 from numpy.random import Generator
 
 from pagemill.engine.degrade.backgrounds import background
-from pagemill.engine.degrade.camera import draw_pose, frame, project, rim
+from pagemill.engine.degrade.camera import draw_pose, frame, project
 from pagemill.engine.degrade.fields import (
     Field,
     along,
     axes,
     bumps,
-    cover,
     grid_size,
-    lay_over,
     resized,
     times,
     tint,
     to_pixels,
 )
 from pagemill.engine.degrade.mesh import STEP, Lookup, lookup_of, nodes, pull
-from pagemill.engine.degrade.sensor import record, through_lens
+from pagemill.engine.degrade.sensor import COARSE, expose, fewest_channels, record, through_lens
 from pagemill.engine.degrade.shots import Assets, Parameters, Shot
 from pagemill.engine.degrade.warp import Size, Warp
 from pagemill.engine.geometry import Box
 from pagemill.engine.images import Pixels
 
-_COARSE = 3  # pixels of the view to one of the scene
 _BLINDING = 0.55  # glare that takes this share of the contrast hides what is under it
 
 
@@ -42,19 +39,21 @@ def recapture(page: Pixels, rng: Generator, severity: float, assets: Assets) -> 
     pose = draw_pose(rng, 0.5 * severity, sideways=0.04)
     warp = frame(project(flat, box, pose), box, (width, height), rng)
     lookup = lookup_of(warp)
-    size = warp.view_size[0] // _COARSE, warp.view_size[1] // _COARSE
+    size = warp.view_size[0] // COARSE, warp.view_size[1] // COARSE
 
     glow, shown = _glow(lookup, size, rng, severity)
-    scene = times(_display(warp, size, rng, assets), glow)
+    surround, panel = _display(warp, size, rng, assets)
+    scene = cast(Pixels, cv2.copyTo(times(surround, glow), panel, surround))
     glare = _glare(grid_size(*size, 96), rng, severity)
-    veil = cv2.resize(tint(to_pixels(glare), (1, 0.97, 0.94)), size)
     scene = times(scene, to_pixels(1 - glare))
 
     picture = pull(_raster(page, rng, severity), box, lookup, 255)
     picture, focused = through_lens(picture, rng, severity, width * height)
-    view = cast(Pixels, cv2.resize(scene, warp.view_size))
-    cv2.multiply(view, picture, view, scale=1 / 255)
-    cv2.add(view, cv2.resize(veil, warp.view_size, picture), view)
+    view = expose(scene, picture)
+    # Glare has no detail, so each of its rows serves for several of the view's.
+    veil = cv2.resize(tint(to_pixels(glare), (1, 0.97, 0.94)), (warp.view_size[0], size[1]))
+    for row in range(COARSE):
+        cv2.add(view[row::COARSE], veil, view[row::COARSE])
     image, recorded = record(view, rng, severity)
     parameters = asdict(pose) | shown | {"glare": float(glare.max())} | focused | recorded
     hidden = (glare > _BLINDING).astype(np.uint8) * 255
@@ -63,13 +62,15 @@ def recapture(page: Pixels, rng: Generator, severity: float, assets: Assets) -> 
 
 def _raster(page: Pixels, rng: Generator, severity: float) -> Pixels:
     """Darkens the gaps between the display's rows, which then alias as the camera samples them."""
-    lined, pitch = page.copy(), int(rng.integers(2, 4))
-    lined[::pitch] = cv2.convertScaleAbs(page[::pitch], alpha=1 - severity * rng.uniform(0.03, 0.2))
+    lined, pitch = fewest_channels(page).copy(), int(rng.integers(2, 4))
+    lined[::pitch] = cv2.convertScaleAbs(
+        lined[::pitch], alpha=1 - severity * rng.uniform(0.03, 0.2)
+    )
     return lined
 
 
-def _display(warp: Warp, size: Size, rng: Generator, assets: Assets) -> Pixels:
-    """A blank page in a viewer's window, in a bezel, in a room that the exposure leaves dark."""
+def _display(warp: Warp, size: Size, rng: Generator, assets: Assets) -> tuple[Pixels, Pixels]:
+    """A blank page in a window, a bezel and a dark room, and the mask of the lit panel."""
     room, _ = background(size, rng, assets.backgrounds)
     scene = cast(Pixels, cv2.convertScaleAbs(room, alpha=rng.uniform(0.15, 0.7)))
     width, height = warp.page_size
@@ -80,13 +81,15 @@ def _display(warp: Warp, size: Size, rng: Generator, assets: Assets) -> Pixels:
         (bezel + 0.004 * unit, rng.uniform(40, 90)),  # the case's rim catches the light
         (bezel, rng.uniform(8, 35) if rng.random() < 0.88 else 150),
         (window, rng.choice([30, 75, 200])),
-        # A pixel short of the page, or a dark page would be ringed in white.
-        ((-_COARSE / 2, -_COARSE / 2), 255),
+        # A little short of the page, or a dark page would be ringed in white.
+        ((-COARSE, -COARSE), 255),
     )
-    for (x, y), level in layers:
-        outline = warp.page_to_view(rim(Box(-x, -y, width + x, height + y))) / _COARSE
-        scene = lay_over(scene, np.full_like(scene, level), cover(outline, size))
-    return scene
+    panel = np.zeros(size[::-1], np.uint8)
+    for canvas, ((x, y), level) in [*((scene, layer) for layer in layers), (panel, (window, 255))]:
+        corners = np.array(Box(-x, -y, width + x, height + y).outline)
+        outline = np.rint((warp.page_to_view(corners) / COARSE - 0.5) * 16).astype(np.int32)
+        cv2.fillPoly(canvas, [outline], (float(level),) * 3, cv2.LINE_AA, shift=4)
+    return scene, panel
 
 
 def _glow(lookup: Lookup, size: Size, rng: Generator, severity: float) -> tuple[Pixels, Parameters]:
@@ -95,13 +98,14 @@ def _glow(lookup: Lookup, size: Size, rng: Generator, severity: float) -> tuple[
     Moiré is the beat between the display's grid and the sensor's. The two agree near one point, and
     perspective and the lens's distortion part them ever faster away from it, so the bands curve.
     """
+    size = size[0] // 2, size[1] // 2
     x, y = axes(size)
-    strength = (0.015 + 0.1 * severity) * rng.uniform(0.3, 1)
+    strength = (0.015 + 0.08 * severity) * rng.uniform(0.3, 1)
     rows, columns = np.indices(lookup.xs.shape, np.float32) * STEP
     row, column = (int(rng.integers(1, side - 1)) for side in lookup.xs.shape)
     grid = lookup.xs if rng.random() < 0.6 else lookup.ys
-    down, across = (slope[row, column] / STEP for slope in np.gradient(grid))
-    beat = resized(grid - across * columns - down * rows, size) * rng.uniform(0.8, 2.5)
+    down, across = (grid[[row + 1, row], [column, column + 1]] - grid[row, column]) / STEP
+    beat = resized(grid - across * columns - down * rows, size) * rng.uniform(0.6, 1.8)
     beat += along(size, rng.uniform(0, 7)) * rng.uniform(20, 200)
     beat += (x * x + y * y) * rng.uniform(-150, 150)
     depth = strength * (0.7 + 0.5 * bumps(rng, (3, 3), size))

@@ -9,9 +9,29 @@ from numpy.random import Generator
 
 from pagemill.engine.degrade.fields import Field, soften
 from pagemill.engine.degrade.shots import Parameters
-from pagemill.engine.images import Pixels, encode_jpeg
+from pagemill.engine.images import Pixels, encode_jpeg, grey
+
+COARSE = 3
+"""Pixels of the view to one of the scene, which holds all but the print."""
 
 _TILE = 192
+
+
+def fewest_channels(page: Pixels) -> Pixels:
+    """One channel for a page without colour, which is then three times as quick to move."""
+    blue, green, red = cv2.split(np.ascontiguousarray(page[::7, ::7]))
+    coloured = max(cv2.norm(green, other, cv2.NORM_INF) for other in (blue, red)) > 12
+    return page if coloured else grey(page)
+
+
+def expose(scene: Pixels, picture: Pixels) -> Pixels:
+    """A coarse scene at the picture's size, darkened by the picture."""
+    view = cast(Pixels, cv2.resize(scene, picture.shape[1::-1]))
+    for top in range(0, len(view), 64):  # bands stay in the processor's cache
+        band, gain = view[top : top + 64], picture[top : top + 64]
+        gain = gain if gain.ndim == 3 else cast(Pixels, cv2.cvtColor(gain, cv2.COLOR_GRAY2BGR))
+        cv2.multiply(band, gain, band, scale=1 / 255)
+    return view
 
 
 def through_lens(

@@ -25,7 +25,7 @@ from pagemill.engine.degrade.warp import Mesh, Size
 from pagemill.engine.geometry import Box
 
 _SHAPES = {"flat": 0.1, "bent": 0.22, "curled": 0.1, "folded": 0.3, "crumpled": 0.28}
-_DETAIL = 400  # nodes along the longer side, for shading
+_DETAIL = 448  # nodes along the longer side, for shading
 _CELL = 28  # pixels of the page between the nodes that move the ink
 _MAX_NODES = 72
 _MAX_SLOPE = 0.75
@@ -123,7 +123,11 @@ def shading(sheet: Sheet, heading: float, hardness: float) -> Field:
     upright = 1 / np.sqrt(1 + across * across + down * down)
     # A facet that turns from the lamp falls into shadow, and the camera tames the bright ones.
     direct = np.tanh(np.maximum(1 - 2.6 * towards, 0) * upright * 0.8) / 0.664
-    return cast(Field, (1 - hardness) * upright + hardness * direct)
+    # Broken fibres mark a crease with a line: dark in a valley and bright on a ridge.
+    crease = cv2.Laplacian(sheet.heights, -1, borderType=cv2.BORDER_REPLICATE)
+    line = 0.25 * max(crease.shape) * crease
+    line[[0, -1]] = line[:, [0, -1]] = 0
+    return cast(Field, (1 - hardness) * upright + hardness * direct - line)
 
 
 def _waves(rng: Generator, size: Size) -> Field:
@@ -176,7 +180,7 @@ def _wrinkles(rng: Generator, size: Size) -> Field:
     """
     heights = np.zeros(size[::-1], np.float32)
     grain = rng.uniform(0, np.pi)
-    for count, length, slope in ((9, 0.22, 0.2), (45, 0.08, 0.13), (190, 0.035, 0.09)):
+    for count, length, slope in ((9, 0.22, 0.2), (40, 0.09, 0.15), (150, 0.04, 0.11)):
         middles = rng.random((count, 1, 2)) * size
         headings = rng.normal(grain, 0.9, (count, 1))
         reach = rng.uniform(0.2, 1, (count, 1)) * length * max(size) * (-1, 1)
@@ -187,4 +191,4 @@ def _wrinkles(rng: Generator, size: Size) -> Field:
         # Some parts were crushed and others spared; ridges in one part are valleys in the next.
         crushed = np.tanh(2.5 * bumps(rng, (5, 5), size))
         heights += (away - away.mean()) * crushed * (slope * rng.uniform(0.7, 1.4) / max(size))
-    return soften(heights, 0.6)
+    return heights
