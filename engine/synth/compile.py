@@ -12,6 +12,7 @@ from base64 import b64decode
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from importlib import metadata
 
 import numpy as np
 import pypdfium2
@@ -157,6 +158,7 @@ def toolchain() -> dict[str, str]:
     return {
         "chromium": version[0],
         "pdfium": str(pypdfium2.PDFIUM_INFO),
+        "matplotlib": metadata.version("matplotlib"),
         "katex": digest(*katex_assets()),
         "fonts": fonts.fonts_digest(),
     }

@@ -56,13 +56,15 @@ def _photo(rng: Random, width: float, height: float) -> str:
 
 def _clouds(noise: np.random.Generator, across: int, down: int) -> NDArray[np.float32]:
     """Noise about 0.5, with finer octaves fainter."""
-    total = np.zeros((2, 3), np.float32)
+    total: NDArray[np.float32] = np.zeros((2, 3), np.float32)
     for octave in range(6):
         size = (4 << octave, 3 << octave)
         total = np.asarray(Image.fromarray(total).resize(size, Image.Resampling.BICUBIC))
-        total = total + (noise.random(total.shape, np.float32) - 0.5) * 0.55 * 0.6**octave
+        total = total + (noise.random(total.shape, np.float32) - 0.5) * np.float32(
+            0.55 * 0.6**octave
+        )
     whole = Image.fromarray(total).resize((across, down), Image.Resampling.BILINEAR)
-    return np.clip(np.asarray(whole) + 0.5, 0, 1)
+    return np.asarray(np.clip(np.asarray(whole) + 0.5, 0, 1), np.float32)
 
 
 def _colour(hue: float, light: float, strength: float) -> NDArray[np.float32]:
@@ -99,7 +101,8 @@ def _diagram(rng: Random, width: float, height: float) -> str:
         for x, y in layer:
             marks += (
                 f'<rect x="{x - across:.1f}" y="{y - down:.1f}" width="{2 * across:.1f}" '
-                f'height="{2 * down:.1f}" rx="{corner:.1f}" fill="hsl({hue + 35 * column} 55% 82%)"/>'
+                f'height="{2 * down:.1f}" rx="{corner:.1f}" '
+                f'fill="hsl({hue + 35 * column} 55% 82%)"/>'
             )
     return _svg(width, height, marks)
 

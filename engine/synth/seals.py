@@ -50,9 +50,10 @@ def draw_seal(
     if lacking := fonts.lacking(font, "".join(lines)):
         raise Rejected("missing_glyph", f"a seal's font lacks {''.join(sorted(lacking))}")
     ink = rng.choice(_INKS[:4] if _is_wide(owner) else _INKS)
+    weight = 700 if _is_wide(owner) else rng.choice((400, 700))  # hairlines are lost over text
     # Whatever the page sets for its own text must not respell or respace the seal's.
     style = (
-        f"display:block;direction:ltr;font:{rng.choice((400, 700))} 10px {font};"
+        f"display:block;direction:ltr;font:{weight} 10px {font};"
         "letter-spacing:0;text-transform:none;text-rendering:geometricPrecision"
     )
     tilt = rng.uniform(-4, 4) if shape == "square" else rng.uniform(-20, 20)

@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 from itertools import accumulate, pairwise
+from math import dist
 
 from pagemill.engine.document import Point
 from pagemill.engine.synth.charts.canvas import Canvas, Table, require
@@ -106,9 +107,10 @@ def _label_rim(canvas: Canvas, lines: list[str], centre: Point, radius: float, t
     """The lines' box touches the tangent at `turn` from outside."""
     east, south = polar((0, 0), 1, turn)
     x, y = polar(centre, radius + 4, turn)
-    lean = max(abs(east), abs(south), 1e-9)
-    anchor = 0.5 - 0.5 * max(-1, min(1, 3 * east))
+    anchor, rise = (0.5 - 0.5 * max(-1, min(1, 3 * lean)) for lean in (east, south))
     pitch = 1.25 * canvas.em
-    top = y - (0.5 - 0.5 * south / lean) * pitch * len(lines)
+    top = y - rise * pitch * len(lines)
     for row, line in enumerate(lines):
-        canvas.text(line, (x, top + (row + 0.5) * pitch), (anchor, 0.5))
+        box = canvas.text(line, (x, top + (row + 0.5) * pitch), (anchor, 0.5))
+        nearest = min(max(centre[0], box.left), box.right), min(max(centre[1], box.top), box.bottom)
+        require(dist(nearest, centre) > radius)

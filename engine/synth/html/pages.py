@@ -1,4 +1,4 @@
-"""An HTML file as page records, all of one family, with a reject for each page that is not exact."""
+"""An HTML file as page records, all of one family, and a reject for each inexact page."""
 
 import re
 from collections.abc import Iterator

@@ -127,7 +127,10 @@ def _pages(page: PipedPage, width: int, scale: float) -> Iterator[Compiled | Rej
             compiled = checked_page(blocks, read_survey(report), pixels, scale)
             yield replace(compiled, blocks=tuple(map(_valid_scripts, compiled.blocks)))
         except Rejected as why:
-            yield Rejected(why.reason, _named(page, why.detail))
+            detail = _named(page, why.detail.replace("\\x01", "$"))
+            if why.reason == "text_mismatch" and "$" in detail:
+                detail += r"; printed dollar signs would be read as maths, so write TeX in \( \)"
+            yield Rejected(why.reason, detail)
     raise Rejected("too_many_pages", f"a document may have {MAX_PAGES} pages; split it")
 
 

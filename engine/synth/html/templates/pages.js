@@ -16,7 +16,7 @@ const findBlocks = (mostPages, height) => {
   markBlocks();
   isolateSpaces();
   waiting = readingOrder(document.body)?.members ?? [];
-  if (!waiting.length) throw ["empty", "it prints nothing without its scripts"];
+  if (!waiting.length) throw ["empty", "it prints nothing, and its scripts do not run"];
   const pages = new Set(waiting.map((block) => Math.floor(boxOf(block)[1] / height))).size;
   if (pages > mostPages) throw ["too_many_pages", `a document may have ${mostPages} pages; split it`];
   const forced = /^(page|always|left|right|recto|verso)$/;

@@ -25,8 +25,11 @@ const begin = (sheet, mostElements) => {
   }
   document.body.normalize();
   adopt(sheet);
+  openScrollers();
   scrollTo({ left: 0, top: 0, behavior: "instant" });
-  return document.scrollingElement.scrollWidth;
+  const { scrollWidth } = document.scrollingElement;
+  const margin = Math.min(64, parseFloat(styleOf(document.body).marginInlineStart));
+  return scrollWidth > innerWidth ? Math.ceil(scrollWidth + margin) : innerWidth;
 };
 
 // A field's value is in no text node.
@@ -42,10 +45,10 @@ const printFields = () => {
   fields.forEach((field, index) => printed[index] && field.replaceWith(printed[index]));
 };
 
-// Paper does not scroll, so a scrolling box is opened out.
+// Paper does not scroll, so a scrolling box is opened out, and long lines of code are wrapped.
 const openScrollers = () => {
   const scrolls = (element) =>
-    /auto|scroll/.test(styleOf(element).overflow) &&
+    (element.matches("pre") || /auto|scroll/.test(styleOf(element).overflow)) &&
     Math.min(element.clientWidth, element.clientHeight) > 2 &&
     (element.scrollHeight > element.clientHeight + 1 || element.scrollWidth > element.clientWidth + 1);
   for (const element of everything().filter(scrolls)) {
@@ -54,6 +57,14 @@ const openScrollers = () => {
       if (styleOf(code).whiteSpace !== "pre") continue;
       code.style.cssText += ";white-space:pre-wrap!important;overflow-wrap:anywhere!important";
     }
+  }
+};
+
+// Letters cut out of a gradient have no colour whose contrast could be checked; they get its first.
+const inkGradients = () => {
+  for (const element of everything().filter((each) => styleOf(each).backgroundClip === "text")) {
+    const [ink] = /rgb\([^)]*\)/.exec(styleOf(element).backgroundImage) ?? ["#000"];
+    element.style.cssText += `;background:none!important;-webkit-text-fill-color:${ink}!important`;
   }
 };
 
@@ -76,11 +87,7 @@ const isBlank = (node) => {
   const parent = node.parentElement;
   const style = styleOf(parent);
   const inkless = !shade(style.webkitTextFillColor)[1] && style.textShadow === "none";
-  if (inkless && style.backgroundClip !== "text" && !parseFloat(style.webkitTextStrokeWidth)) {
-    for (let above = parent; styleOf(above).backgroundClip !== "text"; above = above.parentElement) {
-      if (above === document.body) return true;
-    }
-  }
+  if (inkless && !parseFloat(style.webkitTextStrokeWidth)) return true;
   if (style.visibility !== "visible") return true;
   if (style.display !== "contents" && !parent.checkVisibility({ opacityProperty: true })) return true;
   return rectsOf(node).every(([, , right, bottom]) => right <= 0 || bottom <= 0);
@@ -178,7 +185,7 @@ const markScripts = () => {
 const reveal = (katexSheet) => {
   if (katexSheet) typesetAll(katexSheet);
   printFields();
-  openScrollers();
+  inkGradients();
 };
 
 // The elements for which CSS prints something.
