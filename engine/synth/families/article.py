@@ -35,13 +35,13 @@ def article(page: Draft) -> Program:
     opening, notes = passages.footnoted(page, 0.25)
     look = rng.choice(("", "", "plain", "plain slanted", "plain centre"))
     section = passages.sections(page, look, size=rng.uniform(1, 1.2), numbered=0.8)
-    mix: dict[passages.Passage, float] = {passages.paragraph: 6, section: 3}
-    mix |= {passages.listed: 0.4, passages.citing: rng.choice((0.1, 0.1, 2))}
+    mix: dict[passages.Passage, float] = {passages.paragraph: 3, section: 1.5}
+    mix |= {passages.listed: 0.2, passages.citing: rng.choice((0.1, 0.1, 1))}
     # One kind of exhibit to a page, so that it is always mostly text.
     exhibits: list[dict[passages.Passage, float]] = [
-        {passages.figure: 0.8},
-        {passages.table: 0.9},
-        {passages.equation: 2.5, passages.maths_paragraph: 1},
+        {passages.figure: 0.9},
+        {passages.table: 1.2},
+        {passages.equation: 2, passages.maths_paragraph: 1},
     ]
     mix |= rng.choice(exhibits[: 1 if columns == 3 else 3]) if top is NOTHING else {}
     room = columns * (page.height - passages.rough_height(page, join(top, notes), page.width))

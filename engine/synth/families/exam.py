@@ -1,5 +1,6 @@
 """An exam paper or a worksheet: choices, blanks and problems with room for the answer."""
 
+import re
 from functools import partial
 
 from pagemill.engine.document import Cell
@@ -102,20 +103,27 @@ def _choice(page: Draft, width: float, maths: bool) -> Part:
 
 
 def _blank(page: Draft, width: float) -> Part:
-    return _stem(page, False, " " + "_" * page.rng.randint(6, 12))
+    sentence, gap = page.writer.sentence(), "_" * page.rng.randint(6, 12)
+    # The gap takes the place of a word, or of two characters where no spaces part the words.
+    words = sentence.split() if page.space else re.findall(r"[ -~]+|[^ -~]{1,2}", sentence)
+    words[page.rng.randrange(len(words))] = gap
+    return page.item(f"{page.next_number('question')}. ", page.space.join(words))
 
 
 def _problem(page: Draft, width: float, maths: bool, lines: int) -> Part:
     rng = page.rng
     marks = f"({rng.randint(4, 15)}{page.space}{page.writer.term('marks')})"
     parts = [_stem(page, maths, f" {marks}")]
-    if page.chance(0.2):
-        parts.append(passages.picture(page, 190, 130, "margin-inline-end:1em", "geometry"))
-    elif page.chance(0.12):
+    if page.chance(0.12):
         parts.append(passages.bare_table(page, width * 0.9, 2, look="centred spaced"))
     elif maths and page.chance(0.5):
         parts.append(passages.formula(page, width))
-    for number in range(1, rng.choice((1, 3, 4))):
-        parts.append(page.item(f"({number}) {page.writer.question()}", css="margin-inline:1.4em"))
+    numbers = range(1, rng.choice((1, 3, 4)))
+    steps = [
+        page.item(f"({n}) {page.writer.question()}", css="margin-inline:1.4em") for n in numbers
+    ]
+    if steps and page.chance(0.35):
+        drawing = passages.picture(page, min(180, width * 0.4), 120, shows="geometry")
+        steps = [group(row(box(*steps, css="flex:1"), drawing))]
     ruling = box(css="height:1.9em;margin-inline-start:1.9em;border-bottom:1px dotted")
-    return join(*parts, *[ruling] * lines, box(css="height:0.9em"))
+    return join(*parts, *steps, *[ruling] * lines, box(css="height:0.9em"))

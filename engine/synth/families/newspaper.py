@@ -73,7 +73,8 @@ def _story(page: Draft, span: int, width: float, height: float, lead: bool, rule
     words = writer.title() if span > 1 else writer.heading()
     head = [page.title(words, size=round(size, 2), look=look, css="line-height:1.2")]
     if span > 1 and page.chance(0.4):
-        head.append(page.text(writer.sentence(), look="slanted muted", css="font-size:1.15em"))
+        deck = "slanted muted" + " centre" * ("centre" in look)
+        head.append(page.text(writer.sentence(), look=deck, css="font-size:1.15em"))
     photo = NOTHING
     if page.chance(0.7 if lead else 0.3, "figure", "caption") and span > 1:
         # Across the story, or at the head of its first column.

@@ -74,8 +74,8 @@ def _wander(page: Draft) -> str:
 
 
 def _topic(page: Draft, width: float) -> Part:
-    words = passages.numeral(page, page.next_number("topic")) + page.writer.heading()
-    title = page.title(underlined(words) if page.chance(0.4) else words, size=1.12)
+    number, words = passages.numeral(page, page.next_number("topic")), page.writer.heading()
+    title = page.title(number, underlined(words) if page.chance(0.4) else words, size=1.12)
     return join(title, _jotting(page, width))
 
 
