@@ -48,7 +48,7 @@ def frame(mesh: Mesh, box: Box, page_size: Size, rng: Generator) -> Warp:
     forward, backward = maps_of(mesh, box)
     edge = forward(rim(box))
     low, extent = edge.min(axis=0), np.ptp(edge, axis=0)
-    size = extent + 8 + extent.min() * rng.uniform(0.04, 0.2)
+    size = extent + 8 + extent.min() * rng.uniform(0.03, 0.18)
     # Towards the sensor's proportions, unless that would leave a long receipt lost in the desk.
     wanted = np.array([_SENSOR, 1] if size[0] > size[1] else [1, _SENSOR])
     size = np.minimum(wanted * (size / wanted).max(), 1.2 * size)

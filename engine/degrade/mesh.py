@@ -23,13 +23,14 @@ STEP = 12
 _MAX_GRADIENT = 0.75  # steeper bends are eased: text would be squeezed to under a quarter
 _TOLERANCE = 0.03  # pixels
 _ROW = 4096  # remap takes under 32,767 points to a row
-_BAND = 16  # steps; a band's tables stay in the processor's cache
+_BAND = 192  # rows; a band's tables stay in the processor's cache
 
 
 def nodes(sheet: Box, counts: Size) -> Mesh:
-    xs = np.linspace(sheet.left, sheet.right, counts[0], dtype=np.float32)
-    ys = np.linspace(sheet.top, sheet.bottom, counts[1], dtype=np.float32)
-    return np.stack(np.meshgrid(xs, ys), axis=-1)
+    mesh = np.empty((counts[1], counts[0], 2), np.float32)
+    mesh[..., 0] = np.linspace(sheet.left, sheet.right, counts[0])
+    mesh[..., 1] = np.linspace(sheet.top, sheet.bottom, counts[1])[:, None]
+    return mesh
 
 
 def maps_of(mesh: Mesh, sheet: Box) -> tuple[Map, Map]:
@@ -94,13 +95,14 @@ def pull(image: Pixels, spans: Box, lookup: Lookup, fill: int, step: int = STEP)
     height, width = image.shape[:2]
     xs = (lookup.xs - spans.left) * (width / spans.width) - 0.5
     ys = (lookup.ys - spans.top) * (height / spans.height) - 0.5
-    rows, columns = (count - 2 for count in xs.shape)
+    rows, columns = (side - 2 for side in xs.shape)
     view = np.full((rows * step, columns * step, *image.shape[2:]), fill, np.uint8)
     coloured = image.ndim == 3
     # remap is more than twice as quick with four channels as with three.
     source = cv2.cvtColor(image, cv2.COLOR_BGR2BGRA) if coloured else image
-    for top in range(0, rows, _BAND):
-        band_x, band_y = xs[top : top + _BAND + 2], ys[top : top + _BAND + 2]
+    count = _BAND // step
+    for top in range(0, rows, count):
+        band_x, band_y = xs[top : top + count + 2], ys[top : top + count + 2]
         # Only the columns that can reach the image are drawn.
         near = np.ones(columns, bool)
         for band, side in ((band_x, width), (band_y, height)):
@@ -113,9 +115,11 @@ def pull(image: Pixels, spans: Box, lookup: Lookup, fill: int, step: int = STEP)
             cv2.resize(band[:, left : right + 2], None, fx=step, fy=step)[step:-step, step:-step]
             for band in (band_x, band_y)
         )
-        part = view[top * step : (top + _BAND) * step, left * step : right * step]
-        drawn = cv2.remap(source, table_x, table_y, cv2.INTER_LINEAR, borderValue=(fill,) * 4)
-        part[:] = cv2.cvtColor(drawn, cv2.COLOR_BGRA2BGR) if coloured else drawn
+        part = view[top * step : (top + count) * step, left * step : right * step]
+        into = None if coloured else part
+        drawn = cv2.remap(source, table_x, table_y, cv2.INTER_LINEAR, into, borderValue=(fill,) * 4)
+        if coloured:
+            cv2.cvtColor(drawn, cv2.COLOR_BGRA2BGR, part)
     return view
 
 

@@ -13,6 +13,7 @@ from numpy.random import Generator
 
 from pagemill.engine.degrade.backgrounds import background
 from pagemill.engine.degrade.camera import draw_pose, frame, project, rim
+from pagemill.engine.degrade.effects import resolution
 from pagemill.engine.degrade.fields import cover, lay_over, times, tint, to_pixels
 from pagemill.engine.degrade.light import room_light
 from pagemill.engine.degrade.mesh import STEP, Lookup, lookup_of, pull
@@ -39,7 +40,7 @@ def photograph(page: Pixels, rng: Generator, severity: float, assets: Assets) ->
     lookup = lookup_of(warp)
     scene, lit = _blank_scene(sheet, warp, lookup, rng, severity, assets)
     ink = pull(ink, Box(0, 0, width, height), lookup, 255)
-    ink, focused = through_lens(ink, rng, severity, width * height)
+    ink, focused = through_lens(ink, rng, severity, resolution(page))
     image, recorded = record(expose(scene, ink), rng, severity)
     return Shot(image, warp, printed | posed | lit | focused | recorded)
 
@@ -97,6 +98,6 @@ def _shadow_under(edge: Points, size: Size, heading: float, rng: Generator) -> P
         1.2 + np.sin(rng.integers(1, 4) * around + rng.uniform(0, 7))
     )
     cast_to = edge - max(size) * lift * (np.cos(heading), np.sin(heading))
-    shadow = cover(cast_to / 4, (size[0] // 4, size[1] // 4))
+    shadow = cover(cast_to / 3, (size[0] // 3, size[1] // 3))
     soft = cv2.GaussianBlur(shadow, (0, 0), max(size) * rng.uniform(0.001, 0.004))
     return ~cast(Pixels, cv2.convertScaleAbs(soft, alpha=rng.uniform(0.4, 0.8)))

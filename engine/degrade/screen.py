@@ -9,6 +9,7 @@ from numpy.random import Generator
 
 from pagemill.engine.degrade.backgrounds import background
 from pagemill.engine.degrade.camera import draw_pose, frame, project
+from pagemill.engine.degrade.effects import resolution
 from pagemill.engine.degrade.fields import (
     Field,
     along,
@@ -48,7 +49,7 @@ def recapture(page: Pixels, rng: Generator, severity: float, assets: Assets) -> 
     scene = times(scene, to_pixels(1 - glare))
 
     picture = pull(_raster(page, rng, severity), box, lookup, 255)
-    picture, focused = through_lens(picture, rng, severity, width * height)
+    picture, focused = through_lens(picture, rng, severity, resolution(page))
     view = expose(scene, picture)
     # Glare has no detail, so each of its rows serves for several of the view's.
     veil = cv2.resize(tint(to_pixels(glare), (1, 0.97, 0.94)), (warp.view_size[0], size[1]))
@@ -75,14 +76,13 @@ def _display(warp: Warp, size: Size, rng: Generator, assets: Assets) -> tuple[Pi
     scene = cast(Pixels, cv2.convertScaleAbs(room, alpha=rng.uniform(0.15, 0.7)))
     width, height = warp.page_size
     unit = min(width, height)
-    window = unit * rng.uniform(0, (0.15, 0.03)) * (rng.random() < 0.6)
+    window = COARSE + unit * rng.uniform(0, (0.15, 0.03)) * (rng.random() < 0.6)
     bezel = window + unit * rng.uniform(0.025, 0.09)
     layers = (
         (bezel + 0.004 * unit, rng.uniform(40, 90)),  # the case's rim catches the light
         (bezel, rng.uniform(8, 35) if rng.random() < 0.88 else 150),
         (window, rng.choice([30, 75, 200])),
-        # A little short of the page, or a dark page would be ringed in white.
-        ((-COARSE, -COARSE), 255),
+        ((COARSE / 2, COARSE / 2), 255),  # its soft edge stays clear of the ink
     )
     panel = np.zeros(size[::-1], np.uint8)
     for canvas, ((x, y), level) in [*((scene, layer) for layer in layers), (panel, (window, 255))]:
@@ -98,7 +98,7 @@ def _glow(lookup: Lookup, size: Size, rng: Generator, severity: float) -> tuple[
     Moiré is the beat between the display's grid and the sensor's. The two agree near one point, and
     perspective and the lens's distortion part them ever faster away from it, so the bands curve.
     """
-    size = size[0] // 2, size[1] // 2
+    size = grid_size(*size, 400)
     x, y = axes(size)
     strength = (0.015 + 0.08 * severity) * rng.uniform(0.3, 1)
     rows, columns = np.indices(lookup.xs.shape, np.float32) * STEP

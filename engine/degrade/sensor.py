@@ -11,7 +11,7 @@ from pagemill.engine.degrade.fields import Field, soften
 from pagemill.engine.degrade.shots import Parameters
 from pagemill.engine.images import Pixels, encode_jpeg, grey
 
-COARSE = 3
+COARSE = 4
 """Pixels of the view to one of the scene, which holds all but the print."""
 
 _TILE = 192
@@ -35,11 +35,12 @@ def expose(scene: Pixels, picture: Pixels) -> Pixels:
 
 
 def through_lens(
-    view: Pixels, rng: Generator, severity: float, page_area: int
+    view: Pixels, rng: Generator, severity: float, scale: float
 ) -> tuple[Pixels, Parameters]:
-    """Missed focus or a shaking hand. Every kernel is centred, so that no ink moves."""
-    # In pixels of an A4 page at 150 dpi, so that any resolution suffers alike.
-    scale = (page_area / (1240 * 1754)) ** 0.5
+    """Missed focus or a shaking hand. Every kernel is centred, so that no ink moves.
+
+    `scale` is the page's resolution, so that any suffers alike.
+    """
     shaken, amount, heading = rng.random() < 0.2, severity * rng.random(), rng.uniform(0, np.pi)
     if shaken:
         reach = scale * (0.5 + 1.5 * amount)

@@ -25,8 +25,9 @@ from pagemill.engine.degrade.warp import Mesh, Size
 from pagemill.engine.geometry import Box
 
 _SHAPES = {"flat": 0.1, "bent": 0.22, "curled": 0.1, "folded": 0.3, "crumpled": 0.28}
-_DETAIL = 448  # nodes along the longer side, for shading
+_DETAIL = 416  # nodes along the longer side, for shading
 _CELL = 28  # pixels of the page between the nodes that move the ink
+_BARE = 4  # pixels of margin at least, since the paper's edge is soft and would dim ink on it
 _MAX_NODES = 72
 _MAX_SLOPE = 0.75
 
@@ -42,8 +43,8 @@ def margins_around(page_size: Size, rng: Generator) -> Box:
     """A printer shrinks the page to fit its paper; a book's page is its own paper."""
     width, height = page_size
     if rng.random() < 0.25:
-        return Box(0, 0, width, height)
-    border = min(page_size) * rng.uniform(0.01, 0.045)
+        return Box(-_BARE, -_BARE, width + _BARE, height + _BARE)
+    border = _BARE + min(page_size) * rng.uniform(0.01, 0.045)
     # Towards the proportions of A4, as long as the page still fills most of the paper.
     short, long = sorted(page_size)
     to_short = np.clip(long / 2**0.5 - short, 0, 0.25 * short) / 2
@@ -191,4 +192,4 @@ def _wrinkles(rng: Generator, size: Size) -> Field:
         # Some parts were crushed and others spared; ridges in one part are valleys in the next.
         crushed = np.tanh(2.5 * bumps(rng, (5, 5), size))
         heights += (away - away.mean()) * crushed * (slope * rng.uniform(0.7, 1.4) / max(size))
-    return heights
+    return soften(heights, 0.6)  # or the steps of each drawn line would show as stripes
