@@ -15,6 +15,8 @@ NAMES = (
     "annotate",
     "vote",
     "synth",
+    "degrade",
+    "realism",
     "loop",
 )
 

@@ -23,7 +23,8 @@ Kind = Literal[
     "page_number",
 ]
 Split = Literal["train", "probe", "eval"]
-Capture = Literal["digital", "scan", "photo", "unknown"]
+ViewCapture = Literal["scan", "copy", "transmit", "screenshot", "photo", "screen"]
+Capture = Literal["digital", ViewCapture, "unknown"]
 Origin = Literal["exact", "consensus", "judged", "reviewed", "given"]
 Route = Literal["accept", "review", "withhold"]
 Ruling = Literal["labelled", "unusable", "unsettled"]
@@ -59,7 +60,7 @@ class Block:
     text: str = ""
     cells: tuple[Cell, ...] = ()
     outline: Outline = ()
-    rotation: int = 0
+    rotation: int = 0  # clockwise degrees from upright
     language: str = ""  # of a code block
 
 
@@ -125,6 +126,11 @@ class Page:
     licence: str | None = None
     text: str = ""  # a PDF's text layer
     flags: tuple[str, ...] = ()
+    # The rest are a degraded view's.
+    control_points: tuple[Point, ...] = ()  # where a 32 x 32 grid over its parent lies, row by row
+    cropped: bool = False
+    seed: int | None = None
+    parameters: str = ""  # a JSON object, whose keys depend on the capture
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,13 +6,14 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, JsonValue, SecretStr, field_validator, model_validator
 
 from pagemill.engine.consensus.rules import Vote
-from pagemill.engine.document import Kind, Split
+from pagemill.engine.document import Kind, Split, ViewCapture
 from pagemill.engine.experts import TEXT_ONLY, WITNESS, Expert
 from pagemill.engine.settings import Count, Settings, Share, Size
 
 Dpi = Annotated[int, Field(strict=True, ge=50, le=600)]
 Stream = Literal["real", "synthetic", "degraded"]
 UNNAMED = "inputs"
+MAX_VIEWS = 1000
 MAX_SYNTHETIC_PAGES = 10_000_000
 
 
@@ -65,7 +66,29 @@ class Synth(Settings):
 
 
 class Degrade(Settings):
-    views: Count = 1
+    views: Annotated[Count, Field(le=MAX_VIEWS)] = 1
+    weights: dict[ViewCapture, Annotated[float, Field(strict=True, ge=0)]] = {
+        "photo": 0.35,
+        "scan": 0.25,
+        "copy": 0.12,
+        "transmit": 0.12,
+        "screenshot": 0.08,
+        "screen": 0.08,
+    }
+    severity: dict[ViewCapture, tuple[Share, Share]] = {}  # from 0 to 1 for a path not named
+    tries: Annotated[Size, Field(le=100)] = 6
+    outline_points: Annotated[Size, Field(ge=4)] = 24
+    backgrounds: Paths = ()
+    maps: Paths = ()
+
+    @model_validator(mode="after")
+    def _can_draw(self) -> Self:
+        if not any(self.weights.values()):
+            raise ValueError("no path has a weight; give one, or set views = 0")
+        for capture, (low, high) in self.severity.items():
+            if low > high:
+                raise ValueError(f"severity.{capture} runs backwards; write [{high}, {low}]")
+        return self
 
 
 class Student(Settings):

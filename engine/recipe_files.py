@@ -62,6 +62,7 @@ def _anchor_paths(table: dict[str, Any], folder: Path) -> None:
 
     lists = [(table, "inputs"), (table.get("ingest"), "exclude"), (table.get("synth"), "corpus")]
     lists.append((table.get("synth"), "html"))
+    lists += [(table.get("degrade"), "backgrounds"), (table.get("degrade"), "maps")]
     for owner, key in lists + [(source, "paths") for source in members("sources")]:
         if isinstance(owner, dict) and isinstance(owner.get(key), list):
             owner[key] = [anchor(value) for value in owner[key]]

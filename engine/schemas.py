@@ -83,6 +83,10 @@ SCHEMAS: dict[type, pa.Schema] = {
             "licence": _TEXT,
             "text": _TEXT,
             "flags": pa.list_(_TEXT),
+            "control_points": pa.list_(pa.list_(_REAL)),
+            "cropped": pa.bool_(),
+            "seed": pa.int64(),
+            "parameters": _TEXT,
         }
     ),
     Reading: pa.schema(

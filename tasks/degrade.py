@@ -1,8 +1,10 @@
-"""Labelled pages to their scanned and photographed views."""
+"""Labelled pages to their degraded views."""
 
 import cv2
 
 from pagemill.engine.degrade.pages import degrade_page
+from pagemill.engine.degrade.shots import read_assets
+from pagemill.engine.degrade.views import Rig
 from pagemill.engine.document import Page
 from pagemill.engine.recipe import Recipe
 from pagemill.engine.samples.labelled import Labelled, load_labelled
@@ -16,10 +18,13 @@ from pagemill.tasks.task import stage_task
 
 @stage_task
 def degrade(store: Store, recipe: Recipe, pages: list[Labelled]) -> StageResult:
-    views, seed = recipe.degrade.views, recipe.seed
+    settings, seed = recipe.degrade, recipe.seed
+    assets = read_assets(settings.backgrounds, settings.maps)
+    rig = Rig(assets, recipe.student.longest_side, settings.outline_points)
 
     def work(_: None, items: list[Labelled]) -> list[Outcome]:
-        return [degrade_page(*each, views, seed) for each in load_labelled(store, items)]
+        return [degrade_page(*each, settings, seed, rig) for each in load_labelled(store, items)]
 
-    stage = Stage("degrade", 1, (views, seed, cv2.__version__), Page, Workers(work), shard_size=32)
+    shaping = settings, seed, assets.digest, rig.longest_side, cv2.__version__
+    stage = Stage("degrade", 2, shaping, Page, Workers(work), shard_size=32)
     return run_stage(RAY, store, stage, {page.key: page for page in pages}, "degrade")

@@ -1,4 +1,4 @@
-"""The scan path: a printed sheet, laid slightly askew on a flatbed."""
+"""The scan path: ink, paper and the print on its back, then a binding, a flatbed and a sensor."""
 
 from typing import cast
 
@@ -6,26 +6,114 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from pagemill.engine.degrade.effects import add_noise, blur, print_on_paper, size_of
-from pagemill.engine.degrade.shots import Assets, Shot
-from pagemill.engine.degrade.warp import Size, Warp, framed, move_pixels
+from pagemill.engine.degrade.effects import add_noise, blur, size_of, spread_ink
+from pagemill.engine.degrade.fields import bumps, times, to_pixels
+from pagemill.engine.degrade.flat import affine_warp, askew, lay, speckle, streak
+from pagemill.engine.degrade.sensor import fewest_channels
+from pagemill.engine.degrade.shots import Assets, Parameters, Shot
+from pagemill.engine.degrade.warp import Points, Warp
 from pagemill.engine.images import Pixels, encode_jpeg, grey
+
+_COARSE = 4  # pixels of the page to one of the paper's shading
 
 
 def scan(page: Pixels, rng: Generator, severity: float, assets: Assets) -> Shot:
-    sheet = print_on_paper(page, rng, severity)
-    warp = _skew(size_of(page), rng, severity)
-    width, height = warp.view_size
-    lid = rng.integers(225, 256) if rng.random() < 0.8 else rng.integers(15, 60)
-    view = move_pixels(sheet, warp, np.full((height, width, 3), lid, np.uint8))
-    view = blur(view, 0.3 + severity * rng.uniform(0.2, 0.7))
-    view = add_noise(view, rng, 1 + severity * rng.uniform(2, 8))
-    if rng.random() < 0.4:
-        view = cast(Pixels, cv2.cvtColor(grey(view), cv2.COLOR_GRAY2BGR))
-    return Shot(encode_jpeg(view, round(92 - severity * rng.uniform(20, 55))), warp, {})
+    in_colour, bound, thin, dark_lid = (rng.random(4) < (0.65, 0.35, 0.6, 0.25)).tolist()
+    spread, fade = severity * rng.uniform(-0.4, 0.7), 0.04 + severity * rng.uniform(0, 0.2)
+    bleed = thin * (0.03 + severity * rng.uniform(0.08, 0.25))
+    age = in_colour * rng.uniform(0.1, 0.4 + 0.6 * severity) ** 1.5
+    gutter = bound * rng.choice([-1, 1]) * (0.3 + 0.7 * severity) * rng.uniform(0.6, 1)
+    skew = rng.uniform(-1, 1) * (0.4 + 2.1 * severity)
+    softness, noise = 0.3 + severity * rng.uniform(0.1, 0.6), 1.5 + severity * rng.uniform(1, 6)
+    quality = round(90 - severity * rng.uniform(15, 50))
+    lid = int(rng.integers(15, 60) if dark_lid else rng.integers(225, 256))
+
+    sheet = spread_ink(fewest_channels(page) if in_colour else grey(page), spread, fade)
+    sheet = _on_paper(sheet, rng, severity, bleed, gutter)
+    speckle(sheet, rng, round(severity * rng.uniform(5, 120)), 90)
+    matrix, size = askew(size_of(page), skew, 1, rng)
+    warp = affine_warp(matrix, size_of(page), size)
+    if gutter:
+        sheet, warp = _bind(sheet, warp, gutter, lid)
+    view = blur(lay(sheet, matrix, size, lid), softness)
+    streak(view, rng, rng.poisson(1.2 * severity), 0.2)
+    view = add_noise(view, rng, noise)
+    if age:
+        view = _yellowed(view, age)
+    parameters: Parameters = {
+        "ink_spread": spread,
+        "fade": fade,
+        "bleed_through": bleed,
+        "age": age,
+        "gutter": float(gutter),
+        "skew": skew,
+        "blur": softness,
+        "noise": noise,
+        "quality": quality,
+    }
+    return Shot(encode_jpeg(view, quality), warp, parameters)
 
 
-def _skew(page_size: Size, rng: Generator, severity: float) -> Warp:
-    angle = np.radians(rng.uniform(-1, 1) * (0.4 + 2.1 * severity))
-    turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
-    return framed(lambda points: points @ turn, page_size, rng.uniform(2, 6, (2, 2)))
+def _on_paper(
+    sheet: Pixels, rng: Generator, severity: float, bleed: float, gutter: float
+) -> Pixels:
+    """Everything that dims the sheet, gathered in one coarse gain."""
+    width, height = size = cast(tuple[int, int], tuple(-(-n // _COARSE) for n in size_of(sheet)))
+    across, down = np.linspace(0, 1, width), np.linspace(0, 1, height)[:, None]
+    mottle = bumps(rng, (5, 7), size) + 0.6 * bumps(rng, (60, 80), size)
+    gain = 0.97 + (0.004 + 0.014 * severity) * mottle
+    # Paper browns from its edges inwards.
+    for along in (across, down):
+        gain *= 1 - 0.1 * severity * rng.random() * np.exp(-np.minimum(along, 1 - along) / 0.03)
+    if rng.random() < 0.3:  # a letter that was folded in two or three
+        parts = rng.integers(2, 4)
+        for fold in np.arange(1, parts) / parts:
+            away = down - fold - rng.normal(0, 0.004) * (1 + across)
+            ridge = np.exp(-np.abs(away) / 0.0015) + 0.3 * (away > 0) * np.exp(-np.abs(away) / 0.02)
+            gain *= 1 - (0.08 + 0.15 * severity) * ridge * (1 + 0.3 * mottle)
+    if bleed:
+        # The page's own mirror image stands for its back, too soft to be read as text.
+        back = cv2.resize(cv2.blur(sheet, (_COARSE + 1,) * 2), size)
+        back = cv2.GaussianBlur(back if back.ndim == 2 else grey(cast(Pixels, back)), (3, 3), 0)
+        back = np.roll(back[:, ::-1], rng.integers(-6, 7, 2), (0, 1))
+        gain *= 1 - bleed * (1 - back / max(1, back.max()))
+    if gutter:
+        inwards = across if gutter < 0 else 1 - across
+        gain *= 1 - abs(gutter) * (0.6 * np.exp(-inwards / 0.02) + 0.3 * np.exp(-inwards / 0.09))
+    return times(sheet, to_pixels(gain))
+
+
+def _bind(sheet: Pixels, laid: Warp, gutter: float, lid: int) -> tuple[Pixels, Warp]:
+    """Towards the spine, on the left if `gutter` is negative, a page lifts off the glass.
+
+    Its columns crowd together there, and its lines bow towards the middle.
+    """
+    width, height = laid.page_size
+    xs = np.linspace(-width, 2 * width, 1537)
+    lift = abs(gutter) * np.exp(-np.maximum(0, xs if gutter < 0 else width - xs) / (0.07 * width))
+    seen, shrink = xs - np.sign(gutter) * 0.025 * width * lift, 1 - 0.035 * lift
+
+    def bend(points: Points) -> Points:
+        x, y = points.T
+        y = (y - height / 2) * np.interp(x, xs, shrink) + height / 2
+        return laid.page_to_view(np.column_stack([np.interp(x, xs, seen), y]))
+
+    def flatten(points: Points) -> Points:
+        x, y = laid.view_to_page(points).T
+        y = (y - height / 2) / np.interp(x, seen, shrink) + height / 2
+        return np.column_stack([np.interp(x, seen, xs), y])
+
+    centres = np.arange(width) + 0.5
+    columns = np.tile(np.interp(centres, seen, xs).astype(np.float32) - 0.5, (height, 1))
+    rows = np.arange(height, dtype=np.float32)[:, None] - (middle := (height - 1) / 2)
+    rows = rows / np.interp(centres, seen, shrink).astype(np.float32) + middle
+    bent = cv2.remap(sheet, columns, rows, cv2.INTER_LINEAR, borderValue=(lid // 3,) * 3)
+    return cast(Pixels, bent), Warp(laid.page_size, laid.view_size, bend, flatten)
+
+
+def _yellowed(view: Pixels, age: float) -> Pixels:
+    """The paper's colour comes last, so that a black and white page is one channel until here."""
+    channels = cv2.split(view) if view.ndim == 3 else (view,) * 3
+    tone = 1 - age * np.array([0.24, 0.09, 0.03])
+    tinted = [cv2.convertScaleAbs(each, alpha=t) for each, t in zip(channels, tone, strict=True)]
+    return cast(Pixels, cv2.merge(tinted))

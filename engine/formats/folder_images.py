@@ -13,7 +13,7 @@ from pagemill.engine.formats.page_folder import METADATA, Row
 from pagemill.engine.identity import image_digest
 from pagemill.engine.images import encode_png
 from pagemill.engine.ingest.decode import open_document
-from pagemill.engine.ingest.drawn import LONGEST_SIDE
+from pagemill.engine.ingest.drawn import LONGEST_SIDE, Drawn
 from pagemill.engine.ingest.listing import is_regular, list_files
 from pagemill.engine.ingest.raster import count_pages, image_format
 from pagemill.engine.textfiles import parse_json, read_text
@@ -95,15 +95,20 @@ def file_digest(page: FolderPage) -> str | None:
 def open_page(page: FolderPage) -> tuple[Seen, bytes]:
     """With its image as a PNG, upright and as `pagemill ingest` would draw it."""
     data = _read(page.path)
-    if (format := image_format(data[:64])) is None:
-        raise Rejected("unsupported", f"not an image; if it is a PDF, {_INGEST}")
-    if format == "PNG" and (size := _plain_size(data)):
+    if image_format(data[:64]) == "PNG" and (size := _plain_size(data)):
         return Seen(page, image_digest(data), *size), data
+    pixels = draw_page(page).pixels
+    return Seen(page, image_digest(data), pixels.shape[1], pixels.shape[0]), encode_png(pixels)
+
+
+def draw_page(page: FolderPage) -> Drawn:
+    if (format := image_format(_read(page.path)[:64])) is None:
+        raise Rejected("unsupported", f"not an image; if it is a PDF, {_INGEST}")
     with open_document(page.path, format) as draw:
-        pixels = draw(1, 0).pixels
+        drawn = draw(1, 0)
         if count_pages(page.path, format) > 1:
             raise Rejected("page_count", f"the file has several pages; {_INGEST}")
-    return Seen(page, image_digest(data), pixels.shape[1], pixels.shape[0]), encode_png(pixels)
+    return drawn
 
 
 def _read(path: Path) -> bytes:

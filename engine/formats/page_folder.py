@@ -16,6 +16,7 @@ class RowBlock(Json):
     kind: Kind
     markdown: str
     outline: Outline | None = None
+    rotation: int = 0
 
 
 class Row(Json):

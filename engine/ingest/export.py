@@ -70,7 +70,13 @@ def page_row(name: str, page: Page, markdown: str | None, turned: int) -> dict[s
         "page": page.number,
         "markdown": markdown,
         "blocks": [
-            {"id": b.id, "kind": b.kind, "markdown": block_markdown(b), "outline": b.outline}
+            {
+                "id": b.id,
+                "kind": b.kind,
+                "markdown": block_markdown(b),
+                "outline": b.outline,
+                "rotation": b.rotation,
+            }
             for b in page.blocks
         ],
         "family": page.family,
@@ -97,7 +103,7 @@ def publish(draft: Path, out: Path, earlier: Iterable[Path]) -> None:
     """Moves a written folder's files in place of the `earlier` ones, images first."""
     for path in earlier:
         path.unlink()
-    for path in sorted(draft.iterdir(), key=lambda path: path.suffix != ".png"):
+    for path in sorted(draft.iterdir(), key=lambda path: path.suffix not in (".png", ".jpg")):
         path.replace(out / path.name)
 
 

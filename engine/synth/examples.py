@@ -8,8 +8,8 @@ from pathlib import Path
 from random import Random
 from typing import Literal
 
-from pagemill.engine.degrade.views import ViewCapture, make_view
-from pagemill.engine.document import Block, Cell
+from pagemill.engine.degrade.views import make_view, original
+from pagemill.engine.document import Block, Cell, ViewCapture
 from pagemill.engine.images import decode, encode_png
 from pagemill.engine.synth.compile import Compiler, compile_page, open_compiler, print_pdf
 from pagemill.engine.synth.fonts import pick_font
@@ -133,4 +133,4 @@ def _program(blocks: tuple[Block, ...], look: Literal["serif", "sans"]) -> Progr
 
 def _capture(compiler: Compiler, program: Program, capture: ViewCapture) -> bytes:
     page = compile_page(compiler, program, _DPI)
-    return make_view(decode(page.image), page.blocks, capture, seed=1, severity=_SEVERITY).image
+    return make_view(original(decode(page.image), page.blocks), capture, 1, _SEVERITY).image

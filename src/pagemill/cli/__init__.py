@@ -19,6 +19,7 @@ _COMMANDS = (
     "annotate",
     "vote",
     "synth",
+    "degrade",
     "sheet",
     "calibrate",
     "score",

@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 from dataclasses import replace
@@ -8,155 +9,246 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 from rapidfuzz.distance import Levenshtein
 
-from pagemill.engine.degrade.gate import check_legible
-from pagemill.engine.degrade.views import captures_for, make_view
-from pagemill.engine.degrade.warp import Warp
-from pagemill.engine.document import Block
+from pagemill.engine.degrade import views
+from pagemill.engine.degrade.flat import affine_warp
+from pagemill.engine.degrade.mix import captures_for, draw_views
+from pagemill.engine.degrade.pages import degrade_page
+from pagemill.engine.degrade.shots import Assets, Shot
+from pagemill.engine.degrade.views import PATHS, Rig, View, make_view, original
+from pagemill.engine.document import Block, Cell, Page
 from pagemill.engine.errors import Rejected
-from pagemill.engine.geometry import Box, bounds
+from pagemill.engine.geometry import Box
 from pagemill.engine.images import decode, encode_png, grey
+from pagemill.engine.recipe import Degrade
+from pagemill.engine.schemas import from_table, to_table
 
 TEXTS = (
     "The harbour reported 4,812 arrivals\nduring the quarter, most of them small.",
     "Revenue grew by seven percent\nagainst the year before, as planned.",
+    "A new pier will open in the spring,\nwith room for twelve more boats.",
 )
+FLAT = ["scan", "copy", "transmit", "screenshot"]
 
-both_paths = pytest.mark.parametrize("capture", ["scan", "photo"])
 
-
-def text_page(size=22, ink=0):
+def text_page(size=24, ink=0):
     image = Image.new("RGB", (600, 800), "white")
     draw = ImageDraw.Draw(image)
     font = ImageFont.truetype("LiberationSerif-Regular.ttf", size)
     blocks = []
     for index, text in enumerate(TEXTS):
-        at = (60 + 100 * index, 80 + 560 * index)
+        at = (60 + 50 * index, 80 + 280 * index)
         draw.text(at, text, (ink,) * 3, font)
-        blocks.append(
-            Block(f"b{index}", "text", text, outline=Box(*draw.textbbox(at, text, font)).outline)
-        )
+        outline = Box(*draw.textbbox(at, text, font)).outline
+        blocks.append(Block(f"b{index}", "text", text, outline=outline))
     return np.array(image), blocks
 
 
-def read(view, outline):
-    pixels = grey(decode(view.image))
-    # Tesseract wants even light and level lines.
-    even = cv2.divide(pixels, cv2.medianBlur(pixels, 31), scale=230)
-    run, rise = np.subtract(max(outline, key=lambda point: point[0] - point[1]), outline[0])
-    turn = cv2.getRotationMatrix2D(outline[0], np.degrees(np.arctan2(rise, run)), 2)
-    left, top, right, bottom = bounds(cv2.transform(np.array([outline]), turn)[0])
-    turn[:, 2] -= (left - 12, top - 12)
-    crop = cv2.warpAffine(even, turn, (round(right - left + 24), round(bottom - top + 24)))
-    reply = subprocess.run(
-        ["tesseract", "-", "-", "--psm", "6"],
-        input=encode_png(crop),
-        capture_output=True,
-        check=True,
-        env={**os.environ, "OMP_THREAD_LIMIT": "1"},
-    )
-    return reply.stdout.decode().strip()
+@pytest.fixture
+def spoilt(monkeypatch):
+    """Makes a view through a path that does nothing but spoil the bottom of the page."""
+
+    def view(page, spoil=np.copy, hidden=None, shift=0, rig=None):
+        def path(pixels, rng, severity, assets):
+            pixels = np.roll(pixels, shift, axis=0)
+            pixels[600:] = spoil(pixels[600:])
+            size = pixels.shape[1::-1]
+            warp = affine_warp(np.array([[1.0, 0, 0], [0, 1, shift]]), size, size)
+            return Shot(encode_png(pixels), warp, {}, hidden)
+
+        monkeypatch.setitem(views.PATHS, "scan", path)
+        return make_view(page, "scan", 0, 0.5, rig)
+
+    return view
 
 
-@both_paths
-@pytest.mark.parametrize("seed", range(4))
-def test_painted_dots_land_on_their_moved_points(capture, seed):
-    page = np.full((1200, 900, 3), 255, np.uint8)
-    blocks = []
-    for left, top in [(40, 50), (480, 130), (110, 640), (520, 800)]:
-        outline = Box(left, top, left + 330, top + 350).outline
-        # Each corner leads one outline, as only the first point is sure to keep its index.
-        for turn, (x, y) in enumerate(np.int32(outline)):
-            page[y - 4 : y + 4, x - 4 : x + 4] = 0
-            blocks.append(Block(f"{x},{y}", "figure", outline=outline[turn:] + outline[:turn]))
-    view = make_view(page, blocks, capture, seed, severity=1)
-    pixels = grey(decode(view.image))
-    for block in view.blocks:
-        x, y = map(round, block.outline[0])
+def one_word_wiped(part):
+    part = part.copy()
+    part[40:70, 230:290] = 255
+    return part
+
+
+SPOILS = {
+    "shadow": lambda part: part // 20,
+    "blur": lambda part: cv2.GaussianBlur(part, (0, 0), 3),
+    "word": one_word_wiped,
+}
+
+
+@pytest.mark.parametrize("capture", FLAT)
+@pytest.mark.parametrize("seed", range(6))
+def test_painted_dots_land_on_their_mapped_points(capture, seed):
+    page = np.full((900, 700, 3), 255, np.uint8)
+    dots = np.array([(x, y) for x in (45, 350, 655) for y in (50, 470, 850)])
+    for x, y in dots:
+        page[y - 5 : y + 5, x - 5 : x + 5] = 0
+    shot = PATHS[capture](page, np.random.default_rng(seed), 1, Assets())
+    pixels, moved = grey(decode(shot.image)), shot.warp.page_to_view(dots.astype(float))
+    assert pixels.shape[::-1] == shot.warp.view_size
+    assert shot.warp.view_to_page(moved) == pytest.approx(dots, abs=0.05)
+    for point in moved:
+        x, y = point.round().astype(int)
         patch = pixels[y - 12 : y + 12, x - 12 : x + 12]
+        patch = cv2.morphologyEx(cv2.blur(patch, (3, 3)), cv2.MORPH_CLOSE, np.ones((5, 5)))  # dirt
         rows, columns = np.nonzero(patch < (np.median(patch) + patch.min()) / 2)
-        dot = (x - 11.5 + columns.mean(), y - 11.5 + rows.mean())
-        assert np.hypot(*np.subtract(dot, block.outline[0])) < 0.75
+        assert np.hypot(*(point - (x - 11.5 + columns.mean(), y - 11.5 + rows.mean()))) < 1
 
 
-@both_paths
-def test_only_outlines_change_and_they_stay_clockwise(capture):
-    page, blocks = text_page()
+@pytest.mark.parametrize("capture", PATHS)
+def test_the_seed_alone_decides_the_view_and_only_geometry_changes(capture):
+    pixels, blocks = text_page()
     blocks.append(Block("unplaced", "text", "Somewhere on the page"))
-    view = make_view(page, blocks, capture, 1, severity=0.5)
+    page = original(pixels, blocks)
+    view = make_view(page, capture, 2**60 - 1, 0.1)
+    assert view == make_view(page, capture, 2**60 - 1, 0.1)
+    assert view.image != make_view(page, capture, 1, 0.1).image
+    assert np.array_equal(pixels, text_page()[0])
     assert decode(view.image).shape == (view.height, view.width, 3)
-    assert [replace(b, outline=()) for b in view.blocks] == [replace(b, outline=()) for b in blocks]
+    assert [(b.id, b.text) for b in view.blocks] == [(b.id, b.text) for b in blocks]
     assert view.blocks[-1].outline == ()
-    for block in view.blocks[:-1]:
-        assert cv2.contourArea(np.float32(block.outline), oriented=True) > 0
-        assert block.outline[0] == min(block.outline, key=sum)
+    assert json.loads(json.dumps(view.parameters))["severity"] == 0.1
 
 
-@both_paths
-def test_the_seed_alone_decides_the_view(capture):
-    page, blocks = text_page()
-    seed = 2**60 - 1
-    view = make_view(page, blocks, capture, seed)
-    assert view == make_view(page, blocks, capture, seed)
-    assert view.image != make_view(page, blocks, capture, seed - 2**59).image
-    assert np.array_equal(page, text_page()[0])
-
-
-@both_paths
+@pytest.mark.parametrize("capture", FLAT)
 @pytest.mark.parametrize("shape", [(1, 1), (3, 500), (600, 40), (200, 150)])
 def test_every_severity_works_on_any_shape(capture, shape):
-    page = np.full((*shape, 3), 255, np.uint8)
-    for seed, severity in enumerate(np.linspace(0, 1, 6)):
-        assert make_view(page, (), capture, seed, severity).image.startswith(b"\xff\xd8")
+    page = original(np.full((*shape, 3), (255, 240, 200), np.uint8))
+    for seed, severity in enumerate(np.linspace(0, 1, 12)):
+        view = make_view(page, capture, seed, severity)
+        assert decode(view.image).shape == (view.height, view.width, 3)
 
 
 @pytest.mark.parametrize("severity", [-0.1, 1.1, float("nan")])
 def test_severity_out_of_range_is_an_error(severity):
     with pytest.raises(ValueError, match="severity"):
-        make_view(*text_page(), "scan", 0, severity)
+        make_view(original(*text_page()), "scan", 0, severity)
 
 
-@both_paths
 @pytest.mark.parametrize("labelled", [True, False])
-@pytest.mark.parametrize("style", [{"size": 7}, {"ink": 220}], ids=["tiny", "faint"])
-def test_illegible_views_are_refused(capture, labelled, style):
-    page, blocks = text_page(**style)
-    with pytest.raises(Rejected) as refusal:
-        make_view(page, blocks if labelled else (), capture, 0, severity=1)
-    assert refusal.value.reason == "illegible"
-
-
-@pytest.mark.parametrize("labelled", [0, 1, 2])
-@pytest.mark.parametrize(
-    "spoil",
-    [lambda part: part // 10, lambda part: cv2.GaussianBlur(part, (0, 0), 3)],
-    ids=["shadow", "blur"],
-)
-def test_one_spoilt_corner_is_refused_whether_or_not_a_block_covers_it(labelled, spoil):
-    page, blocks = text_page()
-    still = Warp((600, 800), (600, 800), np.copy, np.copy)
-    view = page.copy()
-    check_legible(page, view, blocks[:labelled], still)
-    view[500:] = spoil(view[500:])
+@pytest.mark.parametrize("style", [{"size": 7}, {"ink": 228}], ids=["tiny", "faint"])
+def test_tiny_and_faint_print_is_refused(spoilt, labelled, style):
+    pixels, blocks = text_page(**style)
     with pytest.raises(Rejected, match="illegible"):
-        check_legible(page, view, blocks[:labelled], still)
+        spoilt(original(pixels, blocks if labelled else ()))
 
 
-def test_a_block_beyond_the_frame_is_refused():
-    page, _ = text_page()
+def test_glyphs_are_judged_at_the_students_size(spoilt):
+    page = original(*text_page())
+    assert not spoilt(page, rig=Rig(longest_side=600)).cropped
+    with pytest.raises(Rejected, match="px high"):
+        spoilt(page, rig=Rig(longest_side=280))
+
+
+def test_chinese_needs_taller_glyphs_than_latin(spoilt):
+    pixels, blocks = text_page(size=14)
+    assert not spoilt(original(pixels, blocks)).cropped
+    with pytest.raises(Rejected, match="px high"):
+        spoilt(original(pixels, [replace(block, text="港口本季度") for block in blocks]))
+
+
+@pytest.mark.parametrize("spoil", SPOILS.values(), ids=SPOILS)
+@pytest.mark.parametrize("placed", [0, 2])
+def test_a_page_without_outlines_is_refused_for_any_loss(spoilt, spoil, placed):
+    pixels, blocks = text_page()
+    page = original(pixels, blocks[:placed] + [replace(b, outline=()) for b in blocks[placed:]])
+    assert len(spoilt(page).blocks) == 3
+    with pytest.raises(Rejected, match="illegible"):
+        spoilt(page, spoil)
+
+
+@pytest.mark.parametrize("spoil", SPOILS.values(), ids=SPOILS)
+def test_a_lost_block_is_cropped_away(spoilt, spoil):
+    pixels, blocks = text_page()
+    view = spoilt(original(pixels, blocks), spoil)
+    assert view.cropped and [block.id for block in view.blocks] == ["b0", "b1"]
+    left, top = (-round(each) for each in view.control_points[0])
+    assert top + view.height < 600
+    shown = pixels[top : top + view.height, left : left + view.width]
+    assert np.array_equal(decode(view.image), shown)
+    assert np.array_equal(np.add(view.blocks[1].outline, (left, top)), blocks[1].outline)
+
+
+def test_hard_but_readable_print_is_kept(spoilt):
+    def dim_and_soft(part):
+        return cv2.GaussianBlur(part, (0, 0), 0.9) // 3
+
+    assert not spoilt(original(*text_page()), dim_and_soft).cropped
+
+
+def test_a_crop_never_shows_print_that_its_target_lacks(spoilt):
+    pixels, blocks = text_page()
+    cv2.putText(pixels, "a note in no block", (120, 250), cv2.FONT_HERSHEY_SIMPLEX, 0.8, (0, 0, 0))
+    with pytest.raises(Rejected, match="illegible"):
+        spoilt(original(pixels, blocks), SPOILS["blur"])
+
+
+def test_a_partial_label_only_drops_the_block(spoilt):
+    view = spoilt(original(*text_page(), "crops"), SPOILS["blur"])
+    assert (view.cropped, view.height, len(view.blocks)) == (False, 800, 2)
+
+
+def test_print_that_is_covered_or_out_of_frame_is_lost(spoilt):
+    page, finger = original(*text_page(), "page"), np.zeros((80, 60), np.uint8)
+    finger[:, :3] = 255
+    assert len(spoilt(page, hidden=finger).blocks) == 3
+    finger[:, :12] = 255
+    with pytest.raises(Rejected, match="hidden"):
+        spoilt(page, hidden=finger)
     with pytest.raises(Rejected, match="out_of_frame"):
-        make_view(page, [Block("wide", "text", outline=Box(60, 80, 900, 130).outline)], "scan", 0)
+        spoilt(page, shift=-100)
 
 
-@both_paths
+def test_a_view_does_not_claim_a_charts_values(spoilt):
+    pixels, blocks = text_page()
+    blocks[2] = replace(blocks[2], kind="chart", cells=(Cell(0, 0, "12"),))
+    assert spoilt(original(pixels, blocks), SPOILS["blur"]).blocks[2].cells == ()
+
+
+@pytest.mark.parametrize("capture", FLAT)
 def test_kept_views_are_readable_at_full_severity(capture):
-    page, blocks = text_page()
-    for seed in range(3):
-        view = make_view(page, blocks, capture, seed, severity=1)
-        for block in view.blocks:
-            assert Levenshtein.normalized_distance(read(view, block.outline), block.text) < 0.1
+    settings = Degrade(views=2, severity={capture: (1, 1)})
+    tries = draw_views(original(*text_page()), (capture,), 0, settings, Rig())
+    kept = [view for _, view in tries if isinstance(view, View)]
+    assert len(kept) == 2
+    for view in kept:
+        pixels = cv2.resize(grey(decode(view.image)), None, fx=2, fy=2)
+        shown = np.zeros_like(pixels)
+        cv2.fillPoly(shown, [np.int32(np.multiply(b.outline, 2)) for b in view.blocks], 1)
+        even = cv2.divide(pixels, cv2.medianBlur(pixels, 61), scale=255)
+        read = subprocess.run(
+            ["tesseract", "-", "-", "--psm", "6"],
+            input=encode_png(np.where(cv2.dilate(shown, np.ones((9, 9))), even, 255)),
+            capture_output=True,
+            check=True,
+            env={**os.environ, "OMP_THREAD_LIMIT": "1"},
+        ).stdout.decode()
+        target = " ".join(block.text for block in view.blocks)
+        assert Levenshtein.normalized_distance(*("".join(s.split()) for s in (read, target))) < 0.1
 
 
 def test_what_may_be_a_photograph_is_not_photographed():
-    assert captures_for("digital") == ("scan", "photo")
-    assert captures_for("photo") == ()
-    assert "photo" not in captures_for("unknown")
+    assert set(captures_for("digital")) == set(captures_for("scan", asked=True)) == set(PATHS)
+    assert captures_for("photo") == captures_for("photo", asked=True) == ("transmit",)
+    assert not {"photo", "screen"} & set(captures_for("unknown"))
+
+
+def test_views_are_stored_in_their_parents_family_and_rebuilt_from_their_records():
+    pixels, blocks = text_page()
+    page = Page("p", "f", "eval", "a.pdf", 1, "digital", 600, 800, "x", blocks=tuple(blocks))
+    settings = Degrade(views=3, weights={"scan": 1, "photo": 0}, severity={"scan": (0.2, 0.4)})
+    outcome = degrade_page(replace(page, complete=True), encode_png(pixels), settings, 0, Rig())
+    stored = from_table(Page, to_table(Page, outcome.records))
+    assert stored == list(outcome.records) and len(stored) == 3
+    for view in stored:
+        severity = json.loads(view.parameters)["severity"]
+        assert (view.family, view.split, view.parent, view.capture) == ("f", "eval", "p", "scan")
+        assert 0.2 <= severity <= 0.4 and len(view.control_points) == 1024
+        again = make_view(original(pixels, blocks), view.capture, view.seed, severity)
+        assert again.image == outcome.images[view.id]
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"weights": {"scan": 0}}, {"severity": {"scan": [1, 0]}}, {"outline_points": 3}]
+)
+def test_settings_that_could_make_no_view_are_refused(wrong):
+    with pytest.raises(ValueError, match="1 validation error"):
+        Degrade(**wrong)

@@ -1,0 +1,74 @@
+"""Views of a page folder, or of a folder of images, as a page folder, in plain processes."""
+
+import tempfile
+from collections import Counter, deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pagemill.engine.degrade.rows import Made, degrade_row, refusal
+from pagemill.engine.degrade.shots import read_assets
+from pagemill.engine.degrade.views import Rig
+from pagemill.engine.document import Reject, ViewCapture
+from pagemill.engine.errors import Rejected, UserError
+from pagemill.engine.formats.folder_images import list_pages
+from pagemill.engine.formats.page_folder import METADATA, Row, read_rows
+from pagemill.engine.ingest.export import publish, replaceable, write_folder
+from pagemill.engine.recipe import Degrade
+from pagemill.tasks.jobs import CRASH_ADVICE, IN_PLACE, Crash, Workers
+from pagemill.tasks.pool import local_pool
+from pagemill.tasks.progress import Progress, show_progress
+
+
+@dataclass
+class Tally:
+    pages: int
+    captures: Counter[str] = field(default_factory=Counter)  # of the views kept
+    cropped: int = 0
+    rejects: list[Reject] = field(default_factory=list)
+
+
+def degrade_to_folder(
+    folder: Path,
+    out: Path,
+    settings: Degrade,
+    *,
+    capture: ViewCapture | None,
+    seed: int,
+    longest_side: int | None,
+    workers: int,
+) -> Tally:
+    pages, listed = list_pages(folder), (folder / METADATA).exists()
+    source, target = folder.resolve(), out.resolve()
+    if target == source or (not listed and target.is_relative_to(source)):
+        raise UserError(f"--out would put views among the pages of {folder}; name another folder")
+    earlier = replaceable(out)
+    rows = list(read_rows(folder / METADATA)) if listed else [Row()] * len(pages)
+    assets = read_assets(settings.backgrounds, settings.maps)
+    rig, tally = Rig(assets, longest_side, settings.outline_points), Tally(len(pages))
+
+    def work(_: None, number: int) -> Made:
+        return degrade_row(pages[number], rows[number], capture, settings, seed, rig)
+
+    def in_order(progress: Progress) -> Iterator[tuple[dict[str, object], bytes]]:
+        pool, waiting = local_pool(workers), {}
+        runner = pool if min(workers, len(pages)) > 1 else IN_PLACE
+        for number, made in runner.run_jobs(Workers(work), deque(range(len(pages))), progress):
+            if isinstance(made, Crash):
+                why = Rejected("crashed", f"{made.cause}; {CRASH_ADVICE}")
+                made = Made([], [refusal(pages[number], rows[number], why)])
+            waiting[number] = made
+            while progress.done in waiting:
+                made = waiting.pop(progress.done)
+                progress.done += 1
+                tally.rejects += made.rejects
+                tally.captures.update(row["capture"] for row, _ in made.views)
+                tally.cropped += sum(row["cropped"] for row, _ in made.views)
+                yield from made.views
+
+    out.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".draft-", dir=out) as draft:
+        with show_progress("degrade", len(pages)) as progress:
+            write_folder(Path(draft), in_order(progress), tally.rejects)
+        publish(Path(draft), out, earlier)
+    return tally
