@@ -52,7 +52,9 @@ def exam(page: Draft) -> Program:
         height = room if last else room * share
         parts.append(passages.running(page, {}, width, height, question))
         room -= passages.rough_height(page, parts[-1], width)
-    text = flow(*parts, columns=columns, look=rng.choice(("", "ruled")))
+    # Answer lines are not blocks, so the flow does not drop those that pass its end.
+    clip = "overflow:clip;overflow-clip-margin:6px"
+    text = flow(*parts, columns=columns, look=rng.choice(("", "ruled")), css=clip)
     binding = NOTHING
     if page.chinese and page.chance(0.4):
         place = f"inset:3% auto 3% {page.style.margin // 2}px"
