@@ -1,11 +1,14 @@
 """Turns a sample into the student's tokens. The budget and the trainer both count them here."""
 
+import json
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from pagemill.engine.errors import Rejected
+from pagemill.engine.identity import digest
 from pagemill.engine.recipe import Student
 from pagemill.models.vlm import conversation, encode_prompts, load_processor
 
@@ -25,6 +28,16 @@ class Encoder:
         self.end: list[int] = self.processor.tokenizer.encode(
             end.rstrip(), add_special_tokens=False
         )
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of all that decides a count, which saving and fine-tuning do not change."""
+        rules = json.loads(self.processor.tokenizer.backend_tokenizer.to_str())
+        # Padding and truncation are state that the last call left behind.
+        kept = {
+            name: rules[name] for name in ("added_tokens", "normalizer", "pre_tokenizer", "model")
+        }
+        return digest(json.dumps(kept, sort_keys=True), self.processor.chat_template)
 
     def supervised(self, target: str) -> list[int]:
         """The tokens that carry loss: the target and the end token (WeVisDoc eq. 2)."""
