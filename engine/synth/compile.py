@@ -35,7 +35,12 @@ MAX_SIDE = 4000  # CSS pixels
 PAGES_FOR_A_BROWSER = 400
 PATIENCE_S = 20
 _CANVAS_BYTES = 32 << 20  # kept from page to page, since fresh memory is slow to touch
-_NO_FRAMES = "--disable-threaded-compositing"  # the screen is only measured, never drawn
+# The screen is only measured and nothing is fetched, so neither needs a process of its own.
+_FLAGS = (
+    "--disable-threaded-compositing",
+    "--in-process-gpu",
+    "--enable-features=NetworkServiceInProcess2",
+)
 _PDF_DATE = re.compile(rb"(/(?:Creation|Mod)Date \(D:)\d{14}")
 
 
@@ -79,7 +84,7 @@ class Compiler:
             self.close()
         if not self._page:
             sheet = fonts.font_sheet() + (TEMPLATES / "stage.css").read_text("utf-8")
-            self._page, self._served = PipedPage(sheet, _NO_FRAMES), 0
+            self._page, self._served = PipedPage(sheet, *_FLAGS), 0
             self._page.evaluate(SCRIPT)
             # Hit tests reach only what is in the viewport.
             size = {"width": MAX_SIDE, "height": MAX_SIDE, "deviceScaleFactor": 1, "mobile": False}
@@ -181,6 +186,7 @@ def print_page(page: PipedPage, program: Program) -> bytes:
         # With room to spare, since Chromium shrinks a page that is wider than its paper.
         paperWidth=(program.width + 2) / CSS_DPI,
         paperHeight=(program.height + 2) / CSS_DPI,
+        scale=page.evaluate("printScale()"),
         printBackground=True,
         generateTaggedPDF=False,
         **dict.fromkeys(("marginTop", "marginRight", "marginBottom", "marginLeft"), 0),

@@ -113,7 +113,9 @@ class Draft:
         return self.text(*runs, look=f"prose {look}", css=css)
 
     def title(self, *runs: str | Run, size: float = 1.15, look: str = "", css: str = "") -> Part:
-        return self.text(*runs, kind="title", look=look, css=f"font-size:{size}em;{css}", keep=True)
+        # In steps, since the browser loads a font anew for each size that it has not met.
+        css = f"font-size:{round(20 * size) / 20}em;{css}"
+        return self.text(*runs, kind="title", look=look, css=css, keep=True)
 
     def item(self, *runs: str | Run, look: str = "", css: str = "") -> Part:
         """One item of a list. It gets a bullet unless it starts with a number such as `2.`."""

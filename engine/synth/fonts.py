@@ -13,6 +13,8 @@ from pathlib import Path
 from random import Random
 from typing import Literal, NamedTuple
 
+from PIL import ImageFont
+
 from pagemill.engine.errors import UserError
 from pagemill.engine.identity import digest
 from pagemill.engine.synth.grammar import read_template
@@ -33,6 +35,7 @@ _FOLDERS = (
     "/Library/Fonts",
     "~/Library/Fonts",
 )
+_PROSE = "The second measurement, which is reported in the appendix, confirms their estimate. "
 _JOINERS = "\u200c\u200d"  # they steer shaping and need no glyph
 
 
@@ -96,6 +99,15 @@ def lacking(font_family: str, text: str) -> set[str]:
             blank |= left & coverage.blank
             left = left - coverage.inked - blank
     return left | blank
+
+
+@cache
+def mean_advance(font_family: str) -> float:
+    """The width in ems of a character of English prose, in the first font of a stack."""
+    name = font_family.split(",")[0].strip("'").removeprefix(_PREFIX)
+    face = require_fonts()[_families()[name].faces[0]]
+    font = ImageFont.truetype(face.path, 100, face.number, layout_engine=ImageFont.Layout.BASIC)
+    return font.getlength(_PROSE) / 100 / len(_PROSE)
 
 
 def require_fonts() -> dict[str, Face]:

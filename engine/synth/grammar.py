@@ -32,7 +32,10 @@ def expand(rng: Random, rules: Rules, text: str) -> str:
             parts[place] = str(rng.randint(int(low), int(high))).zfill(len(low))
         else:
             rule = rules[name]
-            parts[place] = rule() if callable(rule) else expand(rng, rules, rng.choice(rule))
+            if callable(rule):
+                parts[place] = rule()
+            else:  # `rng.choice` would be a third of the cost of a page's text
+                parts[place] = expand(rng, rules, rule[int(rng.random() * len(rule))])
     return "".join(parts)
 
 

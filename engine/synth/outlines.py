@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import combinations, pairwise
 from math import ceil, floor
+from typing import cast
 
 import cv2
 import numpy as np
@@ -87,30 +88,35 @@ def _ink(levels: Pixels, lines: list[Line], scale: float) -> Box:
     core = _hull(line.box for line in lines)
     em = max(line.size for line in lines) * scale
     inner, outer = _pixels(core, scale, levels), _pixels(core, scale, levels, ceil(_OVERHANG * em))
-    edges = _edges(_region(levels, outer))
+    steps = _steps(_region(levels, outer))
     top, bottom = int(inner.top - outer.top), int(inner.bottom - outer.top)
-    top, bottom = _extent(edges.max(axis=1).tolist(), top, bottom, gap=round(0.08 * em))
+    top, bottom = _extent((steps.max(axis=1) > _EDGE).tobytes(), top, bottom, gap=round(0.08 * em))
     left, right = int(inner.left - outer.left), int(inner.right - outer.left)
-    left, right = _extent(edges[top:bottom].max(axis=0, initial=0).tolist(), left, right, gap=1)
+    columns = _edges(steps[top:bottom].max(axis=0, initial=0, keepdims=True))
+    left, right = _extent(columns.tobytes(), left, right, gap=1)
     return Box(outer.left + left, outer.top + top, outer.left + right, outer.top + bottom)
 
 
-def _extent(inked: list[int], start: int, end: int, gap: int) -> tuple[int, int]:
+def _extent(inked: bytes, start: int, end: int, gap: int) -> tuple[int, int]:
     while any(inked[max(0, start - gap - 1) : start]):
         start -= 1
     while any(inked[end : end + gap + 1]):
         end += 1
     if not any(span := inked[start:end]):
         return start, end
-    return start + span.index(1), end - span[::-1].index(1)
+    return start + span.index(1), start + span.rindex(1) + 1
 
 
-def _edges(region: Pixels) -> Pixels:
-    """Both sides of each step along a row. Tints, gradients and ruled lines have none."""
-    steps = cv2.absdiff(region[:, 1:], region[:, :-1]) > _EDGE
-    edges = np.zeros(region.shape, bool)
-    edges[:, 1:] = steps
-    edges[:, :-1] |= steps
+def _steps(region: Pixels) -> Pixels:
+    """From each pixel to the next along a row. Tints, gradients and ruled lines have none."""
+    return cast(Pixels, cv2.absdiff(region[:, 1:], region[:, :-1]))
+
+
+def _edges(steps: Pixels) -> Pixels:
+    """The pixels on both sides of each steep step."""
+    edges = np.zeros((len(steps), steps.shape[1] + 1), bool)
+    edges[:, 1:] = steep = steps > _EDGE
+    edges[:, :-1] |= steep
     return edges.view(np.uint8)
 
 
@@ -118,7 +124,7 @@ def _trim(levels: Pixels, box: Box) -> Box | None:
     wide = _pixels(box, 1, levels, 1)
     if wide.width < 2 or wide.height < 1:
         return None
-    x, y, width, height = cv2.boundingRect(_edges(_region(levels, wide)))
+    x, y, width, height = cv2.boundingRect(_edges(_steps(_region(levels, wide))))
     left, top = wide.left + x, wide.top + y
     return Box(left, top, left + width, top + height) if width else None
 

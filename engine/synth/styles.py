@@ -85,7 +85,7 @@ def draw_style(
         indented=rng.random() < (bookish**0.25 if chinese else bookish),
         rules=rng.choice(rules),
         paper=rng.choice(tints),
-        ink=rng.choice(("#000000", "#111111", "#231f20")),
+        ink=rng.choice(("#000000", "#111111", "#212121")),
         accent=rng.choice(accents),
     )
 

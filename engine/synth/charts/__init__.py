@@ -7,7 +7,7 @@ table conventions.
 from collections.abc import Callable
 from random import Random
 
-from pagemill.engine.document import Block, Cell
+from pagemill.engine.document import MASK, Block, Cell
 from pagemill.engine.errors import Rejected, UserError
 from pagemill.engine.synth.charts import bars, curves, networks, radial, spreads, tiles
 from pagemill.engine.synth.charts.canvas import Canvas, Crowded, Table
@@ -37,7 +37,6 @@ KINDS: dict[str, Callable[[Canvas], Table]] = {
     "bubble": spreads.bubble,
     "sankey": networks.sankey,
 }
-MASK = "■"  # stands for any text in a structure-only table, so that filled and empty cells differ
 _ATTEMPTS = 40
 
 

@@ -7,7 +7,7 @@ from pagemill.engine.synth.families.furniture import furniture
 from pagemill.engine.synth.markup import Run, bold, italic, raised
 from pagemill.engine.synth.parts import NOTHING, Part, box, flow, join, row
 from pagemill.engine.synth.programs import Program
-from pagemill.engine.synth.styles import A4, LETTER
+from pagemill.engine.synth.styles import A4, BLACK, LETTER, SOBER
 
 
 @family(
@@ -18,11 +18,12 @@ def article(page: Draft) -> Program:
     rng, columns = page.rng, page.columns
     page.set_style(
         papers=(*[A4] * 7, LETTER),
-        margin=(60, 80) if columns == 1 else (52, 68),
-        size=(12.8, 14) if columns == 1 else (12.2, 13.4),
+        margin=(76, 100) if columns == 1 else (56, 76),
+        size=(13.3, 14.7) if columns == 1 else (12.4, 13.4),
         faces=("serif", "serif", "serif", "sans"),
         rules=("booktabs", "booktabs", "booktabs", "grid", "rows", "underhead", "none"),
-        leading=(1.2, 1.36),
+        accents=BLACK * 5 + SOBER,
+        leading=(1.2, 1.45) if columns == 1 else (1.2, 1.36),
         bookish=0.8,
     )
     width = page.column_width()

@@ -6,6 +6,7 @@ from math import ceil
 from pagemill.engine.document import Block, Kind
 from pagemill.engine.synth.draft import Draft
 from pagemill.engine.synth.figures import draw_figure
+from pagemill.engine.synth.fonts import mean_advance
 from pagemill.engine.synth.formulas import draw_formula
 from pagemill.engine.synth.listings import draw_listing
 from pagemill.engine.synth.markup import Run, bold, italic, raised
@@ -22,9 +23,10 @@ COMMON: tuple[Kind, ...] = (
 )
 """What any family can promise if it calls `running` and `furniture`."""
 
-_OVERFILL = 1.1  # since `rough_height` is only a guess
+_OVERFILL = 1.04  # since `rough_height` is only a guess
 _REPEAT = 0.1  # of its weight, for a passage to follow its like
 _SLACK = 0.04  # of a flow, lost at the feet of its columns
+_RAG = 1  # ems that a line leaves unused
 _MISSES = 4  # passages too long for the room that is left, before the filler takes over
 _LAST_LINES = 9  # of a flow, kept for short paragraphs, so that what is dropped leaves no hole
 
@@ -236,11 +238,12 @@ def rough_height(page: Draft, part: Part, width: float) -> float:
     """Says only how much to write. The browser decides what fits."""
     ems = width / page.style.size
     stacked = (block for block in part.blocks if block.id not in part.beside)
-    lines = sum(_rough_lines(block, ems, page.style.leading) for block in stacked)
+    lines = sum(_rough_lines(page, block, ems) for block in stacked)
     return part.pictured + lines * page.style.size * page.style.leading
 
 
-def _rough_lines(block: Block, ems: float, leading: float) -> float:
+def _rough_lines(page: Draft, block: Block, ems: float) -> float:
+    leading = page.style.leading
     match block.kind:
         case "figure" | "chart" | "seal":
             return 0
@@ -252,5 +255,7 @@ def _rough_lines(block: Block, ems: float, leading: float) -> float:
         case "code":
             return (2.5 + block.text.count("\n")) / leading
     wide = (len(block.text.encode("utf-8")) - len(block.text)) / 2  # a Chinese character counts 1
-    length = 0.44 * len(block.text) + 0.56 * wide * (max(block.text) > "\u2e7f")
-    return ceil(length / ems) + (0.8 if block.kind == "title" else 0.1)
+    advance = mean_advance(page.style.font) if page.writer.language == "en" else 0.44
+    length = advance * len(block.text) + 0.56 * (wide and wide * (max(block.text) > "\u2e7f"))
+    skip = 1.3 if block.kind == "title" else 0.12 if page.style.indented else 0.5
+    return ceil(length / (ems - _RAG)) + skip / leading

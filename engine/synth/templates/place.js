@@ -103,6 +103,27 @@ const buildStage = () => {
   return { host, shadow, own };
 };
 
+// Every page is laid out with its body text at one size, and scaled back. So the browser's caches
+// serve page after page. At this size a float holds any advance exactly, whether an em has 1,000
+// or 2,048 units, so the PDF has runs of text and not an object for each letter.
+const BODY_SIZE = 31.25;
+
+// Reads the root's style from an empty twin, so that the page itself is styled only once.
+const dress = (host, twin, root) => {
+  const { fontSize, backgroundColor } = getComputedStyle(twin);
+  const wanted = (BODY_SIZE + 0.004) / parseFloat(fontSize); // sizes are rounded down to hundredths
+  const zoom = Math.min(Math.max(wanted, 1), 4);
+  Object.assign(host.style, { zoom, scale: 1 / zoom, transformOrigin: "0 0" });
+  // The paper is white already, and PDFium is slow to fill it.
+  if (backgroundColor === "rgb(255, 255, 255)") root.style.backgroundColor = "transparent";
+};
+
+// Leaves the scaling to the printer, since a scaled element prints as a slow transparent layer.
+const printScale = () => {
+  stage.host.style.scale = "";
+  return 1 / stage.host.style.zoom;
+};
+
 const place = ({ html, css, width, height, kinds }) => {
   const { host, shadow, own } = (stage ??= buildStage());
   shadow.replaceChildren();
@@ -114,12 +135,10 @@ const place = ({ html, css, width, height, kinds }) => {
     if (!FLOWING.includes(kinds[block.dataset.block])) block.style.breakInside = "avoid";
   }
   typeset(root);
-  shadow.append(root);
-  // The paper is white already, and PDFium is slow to fill it.
-  if (getComputedStyle(root).backgroundColor === "rgb(255, 255, 255)") {
-    root.style.backgroundColor = "transparent";
-  }
+  dress(host, shadow.appendChild(root.cloneNode()), root);
+  shadow.replaceChildren(root);
   const flows = [...root.querySelectorAll("[data-flow]")];
   const dropped = flows.flatMap((flow) => (flow.isConnected ? fit(flow, kinds) : []));
-  return { ...survey(root, kinds), dropped };
+  const ruled = /:(before|after)/i.test(css) || root.querySelector("style, q");
+  return { ...survey(root, kinds, undefined, undefined, () => ruled), dropped };
 };

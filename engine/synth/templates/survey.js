@@ -6,6 +6,11 @@ const [MATHS, CELL, ROW] = ["\x01", "\x02", "\x03"];
 const SLACK = 2; // by which text may leave its box
 const BULLETS = /^[\s•·▪●◦■□○◆◇‣➢►▶▸▹✓✔★–—*-]*$/u;
 const PICTURES = ["svg", "img", "canvas", "video", "iframe", "object", "embed"];
+const RECASE = {
+  uppercase: (text) => text.toUpperCase(),
+  lowercase: (text) => text.toLowerCase(),
+  none: (text) => text,
+};
 const SIDES = ["Left", "Top", "Right", "Bottom"];
 
 const edges = (rect) => [rect.left, rect.top, rect.right, rect.bottom];
@@ -16,7 +21,9 @@ const within = (a, b, slack) =>
 const centre = (box) => [(box[0] + box[2]) / 2, (box[1] + box[3]) / 2];
 
 // Grey level and alpha. A canvas reads every colour space that CSS has.
-const shade = (colour) => {
+const shades = new Map();
+const shade = (colour) => shades.get(colour) ?? shades.set(colour, readShade(colour)).get(colour);
+const readShade = (colour) => {
   const plain = /^rgba?\((.*)\)$/.exec(colour);
   let [r, g, b, alpha = 1] = plain ? plain[1].split(",").map(Number) : [];
   if (!plain) {
@@ -50,7 +57,14 @@ const band = (rect, { size, leading, upright }) => {
 };
 
 // A long document gives the box of one of its pages, and says which elements are not on it.
-const survey = (root, kinds, page = edges(root.getBoundingClientRect()), skips = () => false) => {
+// Asking for a pseudo-element's style is slow, so a caller that knows the rules says where to ask.
+const survey = (
+  root,
+  kinds,
+  page = edges(root.getBoundingClientRect()),
+  skips = () => false,
+  mayHavePseudo = () => true,
+) => {
   const range = new Range();
   const [blocks, lines, covers, glyphs] = [[], [], [], {}];
   const refuse = (reason, at, what) => {
@@ -88,8 +102,9 @@ const survey = (root, kinds, page = edges(root.getBoundingClientRect()), skips =
     const spelled = (text) => (style.whiteSpaceCollapse === "collapse" ? text.trim() : text);
     if (!data.trim()) return at.block?.parts[0].runs.push(at.code ? spelled(data) : "");
     if (!at.block) refuse("stray_text", at, `has text in no block: ${data.trim().slice(0, 40)}`);
-    const recased = { uppercase: data.toUpperCase(), lowercase: data.toLowerCase(), none: data };
-    if (recased[style.textTransform] !== data) refuse("generated_text", at, "has text-transform");
+    if (RECASE[style.textTransform]?.(data) !== data) {
+      refuse("generated_text", at, "has text-transform");
+    }
     const rectsOf = (start, end) => {
       range.setStart(node, start);
       range.setEnd(node, end);
@@ -164,7 +179,7 @@ const survey = (root, kinds, page = edges(root.getBoundingClientRect()), skips =
       }
       mark(style.listStylePosition === "outside" ? 1.4 * at.size : 0);
     }
-    for (const name of ["::before", "::after"]) {
+    for (const name of mayHavePseudo(element) ? ["::before", "::after"] : []) {
       const pseudo = getComputedStyle(element, name);
       const { content } = pseudo;
       if (content === "none" || content === "normal") continue;

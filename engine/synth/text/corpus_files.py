@@ -4,8 +4,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from charset_normalizer import from_bytes
-
 from pagemill.engine.errors import UserError
 from pagemill.engine.formats.page_folder import METADATA, read_rows
 
@@ -55,6 +53,8 @@ def _is_text(file: Path) -> bool:
 
 
 def _decode(file: Path) -> str:
+    from charset_normalizer import from_bytes  # slow to import, and most runs have no corpus
+
     # Legacy code pages can only be guessed, and a wrong guess would print nonsense on every page.
     unicode = ["utf_8", "utf_16", "utf_32"]
     match = from_bytes(file.read_bytes(), cp_isolation=unicode, threshold=10).best()

@@ -1,5 +1,6 @@
 """Make synthetic pages with exact targets, as a folder of page images."""
 
+import os
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 from typing import get_args
@@ -35,6 +36,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(options: Namespace) -> Result:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle BLAS threads spin
     from pagemill.engine.recipe import MAX_SYNTHETIC_PAGES, Synth
     from pagemill.tasks.synth_folder import synthesise_to_folder
 
