@@ -36,6 +36,7 @@ Outline = tuple[Point, ...]
 
 FURNITURE: frozenset[Kind] = frozenset({"header", "footer", "page_number"})
 PICTURES: frozenset[Kind] = frozenset({"figure", "chart"})
+MASK = "■"  # stands for any text in a structure-only table, so that filled and empty cells differ
 
 
 @dataclass(frozen=True, slots=True)
@@ -174,6 +175,7 @@ class Sample:
     prompt: str
     target: str
     supervised_tokens: int
+    total_tokens: int  # with the prompt and the image
     features: tuple[float, ...]  # see `diagnosis.features`
     collection: str
     licence: str | None

@@ -114,6 +114,7 @@ SCHEMAS: dict[type, pa.Schema] = {
             "prompt": _TEXT,
             "target": _TEXT,
             "supervised_tokens": _INT,
+            "total_tokens": _INT,
             "features": pa.list_(_REAL),
             "collection": _TEXT,
             "licence": _TEXT,

@@ -1,15 +1,19 @@
 """Turns a sample into the student's tokens. The budget and the trainer both count them here."""
 
 import json
+from collections.abc import Hashable
 from functools import cached_property
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import torch
+from PIL import Image
 
 from pagemill.engine.errors import Rejected
 from pagemill.engine.identity import digest
 from pagemill.engine.recipe import Student
+from pagemill.engine.samples.tasks import Tokens
 from pagemill.models.vlm import conversation, encode_prompts, load_processor
 
 _PLACEHOLDER = "\ue000"
@@ -19,6 +23,7 @@ class Encoder:
     def __init__(self, path: Path, student: Student) -> None:
         self.processor = load_processor(path, student.processor)
         self.max_tokens = student.max_tokens
+        self._prompt_lengths: dict[tuple[Hashable, str], int] = {}
         # What the chat template puts on either side of an answer differs from model to model.
         question = conversation("?")
         answer = {"role": "assistant", "content": [{"type": "text", "text": _PLACEHOLDER}]}
@@ -52,8 +57,7 @@ class Encoder:
         inputs = encode_prompts(self.processor, [image], [prompt])
         labels = torch.tensor([self.supervised(target)])
         shape = inputs["input_ids"].shape
-        if (length := shape[1] + labels.shape[1]) > self.max_tokens:
-            raise Rejected("too_long", f"{length} tokens with its image, over {self.max_tokens}")
+        self._check_length(shape[1] + labels.shape[1])
         tails = {"input_ids": labels, "attention_mask": torch.ones_like(labels)}
         for name, value in list(inputs.items()):
             if value.shape == shape:  # any other per-token input marks image tokens, or none
@@ -61,4 +65,27 @@ class Encoder:
         return inputs, labels[0]
 
     def count(self, image: bytes, prompt: str, target: str) -> int:
-        return len(self.encode(image, prompt, target)[1])
+        return self.tokens(Image.open(BytesIO(image)).size, prompt, target).supervised
+
+    def tokens(self, size: tuple[int, int], prompt: str, target: str) -> Tokens:
+        """What `encode` would give for an image of this width and height, without its pixels."""
+        key = self._image_class(size), prompt
+        if key not in self._prompt_lengths:
+            blank = BytesIO()
+            Image.new("L", size).save(blank, "BMP")
+            inputs = encode_prompts(self.processor, [blank.getvalue()], [prompt])
+            self._prompt_lengths[key] = inputs["input_ids"].shape[1]
+        supervised = len(self.supervised(target))
+        self._check_length(total := self._prompt_lengths[key] + supervised)
+        return Tokens(supervised, total)
+
+    def _image_class(self, size: tuple[int, int]) -> Hashable:
+        """Equal for sizes that cost the same, so that the processor need see only one of them."""
+        estimate = getattr(self.processor.image_processor, "get_number_of_image_patches", None)
+        patches = estimate(size[1], size[0], {}) if estimate else None
+        # Idefics3 reports a grid of tiles, which for some sizes is not the one that it cuts.
+        return patches if isinstance(patches, int) or patches == (0, 0, 0) else size
+
+    def _check_length(self, length: int) -> None:
+        if length > self.max_tokens:
+            raise Rejected("too_long", f"{length} tokens with its image, over {self.max_tokens}")

@@ -63,6 +63,6 @@ def _score(
     stage = Stage("predict", 1, request, Reading, workers, shard_size=BATCH)
     refs = refs_of(samples)
     result = run_stage(RAY, store, stage, {ref.id: ref for ref in refs}, label)
-    targets = column(store, Sample, refs, "target")
-    scores = [*map(error, targets, column(store, Reading, result.refs, "reply"))]
+    targets, tasks = (column(store, Sample, refs, name) for name in ("target", "task"))
+    scores = [*map(error, targets, column(store, Reading, result.refs, "reply"), tasks)]
     return samples.with_columns(error=pl.Series(scores, dtype=pl.Float64))

@@ -24,13 +24,13 @@ FEATURES = (
 
 def describe(blocks: Sequence[Block], look: Legibility, pixels: Pixels) -> tuple[float, ...]:
     lengths = [(block.kind, len(block_markdown(block))) for block in blocks]
-    total = sum(length for _, length in lengths)
+    total = max(1, sum(length for _, length in lengths))  # a chart has no Markdown
     return (
         math.log1p(total),
-        math.log(len(blocks)),
+        math.log(max(1, len(blocks))),
         sum(length for kind, length in lengths if kind == "table") / total,
         sum(length for kind, length in lengths if kind == "formula") / total,
-        math.log(look.glyph_height),
+        math.log(max(1.0, look.glyph_height)),
         look.contrast,
         look.sharpness,
         float(grey(pixels).mean()) / 255,

@@ -3,7 +3,9 @@
 import polars as pl
 
 from pagemill.engine.formats.markdown import parse_markdown
+from pagemill.engine.rewards import score
 from pagemill.engine.rounds import in_rounds
+from pagemill.engine.samples.tasks import MARKDOWN_TASKS, Task
 from pagemill.engine.scoring.strict import score_blocks
 
 
@@ -15,8 +17,10 @@ def choose(samples: pl.DataFrame, count: int, max_tokens: int, seed: int) -> pl.
     return in_rounds(samples.filter(pl.col("supervised_tokens") <= max_tokens), seed).head(count)
 
 
-def error(target: str, reply: str) -> float:
+def error(target: str, reply: str, task: Task = "page") -> float:
     """Of the worst kind of element. An empty or looping reply stays in, and earns its error."""
+    if task not in MARKDOWN_TASKS:
+        return 1 - score(task, target, reply)
     try:
         return score_blocks(parse_markdown(target), parse_markdown(reply)).worst_error
     except ValueError:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pagemill.engine.consensus.vote import labelled
 from pagemill.engine.document import Page, Ref, Verdict
 from pagemill.engine.identity import digest
+from pagemill.engine.samples.parts import overlapping
 from pagemill.engine.shards import load, load_images
 from pagemill.engine.store import Store
 
@@ -38,6 +39,13 @@ def load_labels(store: Store, items: Sequence[Labelled]) -> list[Page]:
 
 def _with_label(page: Page, verdict: Verdict, judged: bool) -> Page:
     page = labelled(page, verdict)
-    # The blocks of a disputed page serve only as crops, which need an outline.
-    blocks = tuple(block for block in page.blocks if page.complete or block.outline)
+    blocks = page.blocks
+    if not page.complete:
+        # Its blocks serve only as crops. A seal that was not accepted is on the paper all the same.
+        seals = [block for block in verdict.blocks if block.kind == "seal"]
+        blocks = tuple(
+            block
+            for block in blocks
+            if block.outline and not overlapping(block.outline, [s for s in seals if s != block])
+        )
     return replace(page, blocks=blocks, origin="judged" if judged else page.origin)

@@ -1,6 +1,6 @@
 """What the student is asked: WeVisDoc's three scales (3.1) and NaviDC's tasks (A.1-A.8, 4.3)."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Task = Literal[
     "page",
@@ -20,6 +20,7 @@ Task = Literal[
 ]
 
 MARKDOWN_TASKS: tuple[Task, ...] = ("page", "region", "component")
+GEOMETRY_TASKS: tuple[Task, ...] = ("layout_boxes", "layout_polygons", "control_points")
 
 # NaviDC's eight are those of its released client, leading newline included. It publishes none for
 # the last three, which are ours.
@@ -39,3 +40,8 @@ PROMPTS: dict[Task, str] = {
     "formula_skeleton": "\nGive the structure of the formula, then write it out in LaTeX format.",
     "table_skeleton": "\nGive the structure of the table, then output the table in OTSL format.",
 }
+
+
+class Tokens(NamedTuple):
+    supervised: int
+    total: int  # with the prompt and the image

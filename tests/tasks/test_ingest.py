@@ -10,7 +10,8 @@ from pagemill.engine.document import Page
 from pagemill.engine.errors import UserError
 from pagemill.engine.ledger import count_pages
 from pagemill.engine.recipe_files import load_recipe
-from pagemill.engine.samples.markdown import page_samples
+from pagemill.engine.samples.cut import page_samples
+from pagemill.engine.samples.tasks import Tokens
 from pagemill.engine.shards import load, load_images
 from pagemill.flows import RECIPES
 from pagemill.tasks import annotate
@@ -72,7 +73,8 @@ def test_a_sources_name_licence_capture_and_split_reach_its_samples(run, tmp_pat
     assert (found.pages["one.png"].origin, found.result.unlabelled) == ("given", [])
     (image,) = load_images(store, [given.ref])
     student = found.recipe.student.model_copy(update={"longest_side": 2000})
-    (sample,) = page_samples(found.pages["one.png"], image, student, lambda *_: 1).records
+    asked = ["page", "component"], found.recipe.samples, student, lambda *_: Tokens(1, 2)
+    (sample,) = page_samples(found.pages["one.png"], image, *asked).records
     assert (sample.task, sample.target) == ("page", "# Dues\n\nPaid once a season.")
     about = sample.collection, sample.licence, sample.capture, sample.split
     assert about == ("mine", "CC0-1.0", "photo", "probe")
