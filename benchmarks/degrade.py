@@ -10,6 +10,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import cv2
@@ -22,6 +23,7 @@ from pagemill.engine.degrade.outlines import simplify, trace
 from pagemill.engine.degrade.shots import Assets
 from pagemill.engine.degrade.views import PATHS
 from pagemill.engine.geometry import Box
+from pagemill.engine.images import encode_png
 
 _A4 = 1240, 1754
 _CREASED = "folded", "crumpled"
@@ -54,15 +56,17 @@ def rows() -> Iterator[Row]:
 
 
 def speed_rows(pages: Path, scratch: Path) -> Iterator[Row]:
-    """One view of each page, so that every view pays for decoding and for a share of start-up."""
+    """Start-up included. A page is decoded and looked over once, however many views it gets."""
     peer = _augraphy(sorted(pages.glob("*.png")), scratch)
-    for capture in (None, *PATHS):
-        options = ["--workers", 1, "--out", scratch / "views"]
+    for capture, views in ((None, 1), (None, 4), *((capture, 1) for capture in PATHS)):
+        options = ["--workers", 1, "--views", views, "--out", scratch / "views"]
         options += ["--capture", capture] if capture else []
         seconds = cpu_seconds(partial(_pagemill, "degrade", pages, *options))
+        refused = (scratch / "views/rejects.jsonl").read_bytes().count(b"\n")
         kept = (scratch / "views/metadata.jsonl").read_bytes().count(b"\n")
-        subject = f"degrade, {capture or 'default mix'}"
+        subject = f"degrade, {capture or 'default mix'}, {views} a page"
         yield Row(subject, 1000 * seconds / kept, "CPU ms a view", "Augraphy", peer)
+        yield Row(f"{subject}, refused", 100 * refused / (refused + kept), "% of tries")
 
 
 def outline_rows(pages: int = 40) -> Iterator[Row]:
@@ -70,7 +74,7 @@ def outline_rows(pages: int = 40) -> Iterator[Row]:
     blank, errors = np.full((*_A4[::-1], 3), 255, np.uint8), {}
     shots = (PATHS["photo"](blank, np.random.default_rng(n), 1, Assets()) for n in range(1000))
     creased = (shot for shot in shots if shot.parameters["sheet"] in _CREASED)
-    for _, shot in zip(range(pages), creased, strict=False):
+    for shot in islice(creased, pages):
         for box in (Box(100, 150, 1140, 450), Box(100, 500, 600, 1600), Box(640, 900, 1140, 1200)):
             curve, corners = trace(box.outline, shot.warp)
             for count in (8, 12, 16, 24):
@@ -105,7 +109,7 @@ def _on_a4(folder: Path) -> Path:
     pages = [json.loads(line) for line in lines]
     for page in pages:
         pixels = cv2.imread(path := str(folder / page["file_name"]))
-        cv2.imwrite(path, cv2.resize(pixels, _A4, interpolation=cv2.INTER_CUBIC))
+        Path(path).write_bytes(encode_png(cv2.resize(pixels, _A4, interpolation=cv2.INTER_CUBIC)))
         for block in filter(lambda block: block["outline"], page["blocks"]):
             block["outline"] = (np.divide(block["outline"], pixels.shape[1::-1]) * _A4).tolist()
     (folder / "metadata.jsonl").write_text("".join(json.dumps(page) + "\n" for page in pages))

@@ -25,6 +25,13 @@ class Legibility(NamedTuple):
     sharpness: float  # the share of that contrast that an edge crosses in one pixel
 
 
+class Heights(NamedTuple):
+    """Of the marks that could be letters, in pixels; 0 if there are none."""
+
+    typical: float
+    tall: float  # a whole Chinese character, where the typical mark is one of its parts
+
+
 _NO_INK = Legibility(0.0, 0.0, 0.0)
 
 
@@ -36,17 +43,28 @@ def measure(pixels: Pixels, outline: Outline = ()) -> Legibility:
     window = max(31, max(pixels.shape[:2]) // 50) | 1  # wider than any stroke
     if _is_light_on_dark(region, window):
         region = ~region
-    paper = cv2.morphologyEx(region, cv2.MORPH_CLOSE, np.ones((window, window), np.uint8))
-    depth = cast(Pixels, cv2.subtract(paper, region))
-    glyph_height, letters = _letters(_ink(depth, cast(Pixels, paper), inside))
-    if not glyph_height:
+    depth, ink = _separate(region, inside, window)
+    labels, stats = _components(ink)
+    is_letter, heights = _letters(stats)
+    if not (glyph_height := heights.typical):
         return _NO_INK
+    letters = is_letter.astype(np.uint8).take(labels)
     edges = cv2.morphologyEx(region, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
     contrast = _quantile(depth, letters, 0.9) - _quantile(depth, inside, 0.25)
     if contrast <= 0:
         return _NO_INK
     sharpness = _quantile(cast(Pixels, edges), letters, 0.9) / contrast
     return Legibility(glyph_height, contrast / 255, min(1.0, sharpness))
+
+
+def glyph_heights(text: Pixels) -> Heights:
+    """Of a small cutting from within some text, whose commonest shade is therefore its paper."""
+    levels = grey(text)
+    inside = np.full(levels.shape, 255, np.uint8)
+    if 2 * _quantile(levels, inside, 0.5) < int(levels.min()) + int(levels.max()):
+        levels = ~levels
+    _, ink = _separate(levels, inside, len(levels) // 2 | 1)
+    return _letters(_components(ink)[1])[1]
 
 
 def is_blank(pixels: Pixels) -> bool:
@@ -103,6 +121,13 @@ def _region(pixels: Pixels, outline: Outline) -> tuple[Pixels, Pixels]:
     return grey(crop), inside
 
 
+def _separate(region: Pixels, inside: Pixels, window: int) -> tuple[Pixels, Pixels]:
+    """The depth of dark marks below the paper, and the mask of the ink."""
+    paper = cv2.morphologyEx(region, cv2.MORPH_CLOSE, np.ones((window, window), np.uint8))
+    depth = cast(Pixels, cv2.subtract(paper, region))
+    return depth, _ink(depth, cast(Pixels, paper), inside)
+
+
 def _is_light_on_dark(region: Pixels, window: int) -> bool:
     """Ink is the minority, so it skews the levels away from their local median."""
     step = max(1, min(window, *region.shape) // 8)
@@ -123,25 +148,28 @@ def _ink(depth: Pixels, paper: Pixels, inside: Pixels) -> Pixels:
     return (ratio > int(0.55 * _quantile(ratio, ink, 0.9))) * ink
 
 
-def _letters(ink: Pixels) -> tuple[float, Pixels]:
-    """The typical height of the marks that could be letters or words, and their mask."""
-    labels, stats = _components(ink)
+def _letters(stats: NDArray[np.int32]) -> tuple[NDArray[np.bool_], Heights]:
+    """Which marks could be letters or words, and their heights."""
     width, height, area = stats[:, 2], stats[:, 3], stats[:, 4]
     rule = (width > 20 * height) | (height > 20 * width)
     grid = area < 0.12 * width * height
     is_letter: NDArray[np.bool_] = (area > 2) & (height > 1) & ~rule & ~grid
     is_letter[0] = False
     if not is_letter.any():
-        return 0.0, ink
+        return is_letter, Heights(0, 0)
     # Weighing by ink lets letters outvote specks; the cap stops a picture outvoting them.
-    weights = np.minimum(area[is_letter], np.quantile(area[is_letter], 0.95, method="lower"))
+    weights = np.minimum(
+        area[is_letter], np.sort(area[is_letter])[int(0.95 * (is_letter.sum() - 1))]
+    )
     # Letters that have run together are as tall as a whole line, and taller still on a slant.
     weights = weights * np.minimum(1, height[is_letter] / width[is_letter]) ** 2
     # A row of leaders can hold more ink than the words that it follows.
     dot = (area > 0.7 * width * height) & (height < 2 * width)
     weights[dot[is_letter]] /= 10
-    typical = np.quantile(height[is_letter], 0.5, weights=weights, method="inverted_cdf")
-    return float(typical), is_letter.astype(np.uint8).take(labels)
+    below = np.bincount(height[is_letter], weights).cumsum()
+    return is_letter, Heights(
+        *map(float, np.searchsorted(below, below[-1] * np.array([0.5, 0.85])))
+    )
 
 
 def _quantile(levels: Pixels, mask: Pixels, share: float) -> int:

@@ -1,5 +1,7 @@
 """Views of a page folder, or of a folder of images, as a page folder, in plain processes."""
 
+import ctypes
+import platform
 import tempfile
 from collections import Counter, deque
 from collections.abc import Iterator
@@ -42,6 +44,7 @@ def degrade_to_folder(
     source, target = folder.resolve(), out.resolve()
     if target == source or (not listed and target.is_relative_to(source)):
         raise UserError(f"--out would put views among the pages of {folder}; name another folder")
+    _reuse_memory()
     earlier = replaceable(out)
     rows = list(read_rows(folder / METADATA)) if listed else [Row()] * len(pages)
     assets = read_assets(settings.backgrounds, settings.maps)
@@ -72,3 +75,11 @@ def degrade_to_folder(
             write_folder(Path(draft), in_order(progress), tally.rejects)
         publish(Path(draft), out, earlier)
     return tally
+
+
+def _reuse_memory() -> None:
+    """glibc hands each freed image back to the kernel, and a tenth of the time goes in faults."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold, mallopt = -1, -3, ctypes.CDLL(None).mallopt
+        mallopt(mmap_threshold, 32 << 20)
+        mallopt(trim_threshold, 256 << 20)

@@ -34,7 +34,9 @@ def add_noise(pixels: Pixels, rng: Generator, deviation: float) -> Pixels:
 
 def blur(pixels: Pixels, sigma: float) -> Pixels:
     """`sigma` is in pixels of an A4 page at 150 dpi, so that any resolution suffers alike."""
-    return cast(Pixels, cv2.GaussianBlur(pixels, (0, 0), sigma * resolution(pixels)))
+    sigma *= resolution(pixels)
+    side = 2 * max(1, round(2 * sigma)) + 1  # OpenCV's own choice is wider, for no visible gain
+    return cast(Pixels, cv2.GaussianBlur(pixels, (side, side), sigma))
 
 
 def spread_ink(page: Pixels, spread: float, fade: float) -> Pixels:

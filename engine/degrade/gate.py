@@ -17,9 +17,9 @@ from pagemill.engine.degrade.shots import Shot
 from pagemill.engine.degrade.warp import Points, Size
 from pagemill.engine.images import Pixels, shrink
 
-_MIN_HEIGHT, _MIN_DENSE_HEIGHT = 4.5, 8.0  # pixels, as `legibility.measure` counts them
+_MIN_HEIGHT, _MIN_DENSE_HEIGHT = 4.5, 9.0  # pixels, as `legibility.measure` counts them
 _MIN_SHARPNESS, _MIN_DENSE_SHARPNESS = 0.7, 0.83
-_MIN_CONTRAST = 0.08
+_MIN_CONTRAST = 0.06
 _WIPED = 0.3  # of either floor: a cell below this has lost its letters outright
 _MAX_WIPED = 0.02  # of a block's cells
 _BATCH = 32_000  # `cv2.remap` takes fewer than 2¹⁵ rows
@@ -123,7 +123,7 @@ def _fault(look: Look, dense: bool) -> tuple[str, str] | None:
     if not look.framed:
         return "out_of_frame", "print reaches beyond the view"
     if look.hidden:
-        return "hidden", "a finger or glare covers print"
+        return "hidden", "glare or an object covers print"
     if 0 < look.glyph_height < height:
         return "illegible", f"glyphs are {look.glyph_height:.1f} px high, under {height}"
     if look.contrast < _MIN_CONTRAST:

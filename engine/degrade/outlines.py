@@ -103,11 +103,13 @@ def _curvature(curve: Points, corners: list[int]) -> NDArray[np.float64]:
 
 def _bulge(arc: Points) -> NDArray[np.float64]:
     """How far each point of a clockwise arc lies outside its chord."""
-    return (arc - arc[0]) @ _outward(arc[-1] - arc[0])
+    return np.asarray((arc - arc[0]) @ _outward(arc[-1] - arc[0]))
 
 
 def _outward(chord: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.array([chord[1], -chord[0]]) / (math.hypot(*chord) or 1)
+    x, y = chord.tolist()
+    length = math.hypot(x, y) or 1
+    return np.array([y / length, -x / length])
 
 
 def _enclosing(curve: Points, kept: list[int]) -> Points:
@@ -120,7 +122,7 @@ def _enclosing(curve: Points, kept: list[int]) -> Points:
     normals = [_outward(curve[end] - curve[start]) for start, end in sides]
     for n in range(len(points)):
         before, after = normals[n - 1], normals[n]
-        if abs(cosine := before @ after) < 0.7:
+        if abs(cosine := float(before @ after)) < 0.7:
             points[n] += np.linalg.solve([before, after], [pushes[n - 1], pushes[n]])
         else:  # sides that are nearly in line would meet far away
             points[n] += max(pushes[n - 1], pushes[n]) * (before + after) / max(0.5, 1 + cosine)

@@ -45,4 +45,4 @@ def _overlaps(
     """For each frame and box, whether the frame holds all of the box, and whether any of it."""
     whole = ((boxes[:, :2] >= starts) & (boxes[:, 2:] <= ends)).all(axis=-1)
     touched = ((boxes[:, :2] < ends) & (boxes[:, 2:] > starts)).all(axis=-1)
-    return whole, touched
+    return np.asarray(whole), np.asarray(touched)

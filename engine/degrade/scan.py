@@ -58,10 +58,11 @@ def _on_paper(
     sheet: Pixels, rng: Generator, severity: float, bleed: float, gutter: float
 ) -> Pixels:
     """Everything that dims the sheet, gathered in one coarse gain."""
-    width, height = size = cast(tuple[int, int], tuple(-(-n // _COARSE) for n in size_of(sheet)))
-    across, down = np.linspace(0, 1, width), np.linspace(0, 1, height)[:, None]
+    size = cast(tuple[int, int], tuple(-(-n // _COARSE) for n in size_of(sheet)))
+    across, down = (np.linspace(0, 1, side, dtype=np.float32) for side in size)
+    down = down[:, None]
     mottle = bumps(rng, (5, 7), size) + 0.6 * bumps(rng, (60, 80), size)
-    gain = 0.97 + (0.004 + 0.014 * severity) * mottle
+    gain = (0.97 + (0.004 + 0.014 * severity) * mottle).astype(np.float32)
     # Paper browns from its edges inwards.
     for along in (across, down):
         gain *= 1 - 0.1 * severity * rng.random() * np.exp(-np.minimum(along, 1 - along) / 0.03)
@@ -76,7 +77,7 @@ def _on_paper(
         back = cv2.resize(cv2.blur(sheet, (_COARSE + 1,) * 2), size)
         back = cv2.GaussianBlur(back if back.ndim == 2 else grey(cast(Pixels, back)), (3, 3), 0)
         back = np.roll(back[:, ::-1], rng.integers(-6, 7, 2), (0, 1))
-        gain *= 1 - bleed * (1 - back / max(1, back.max()))
+        gain *= 1 - bleed * (1 - back / np.float32(max(1, back.max())))
     if gutter:
         inwards = across if gutter < 0 else 1 - across
         gain *= 1 - abs(gutter) * (0.6 * np.exp(-inwards / 0.02) + 0.3 * np.exp(-inwards / 0.09))

@@ -10,6 +10,7 @@ from pydantic import TypeAdapter
 
 from pagemill.engine.errors import Rejected, UserError
 from pagemill.engine.formats.page_folder import METADATA, Row
+from pagemill.engine.formats.plain_png import read_plain_png
 from pagemill.engine.identity import image_digest
 from pagemill.engine.images import encode_png
 from pagemill.engine.ingest.decode import open_document
@@ -102,7 +103,10 @@ def open_page(page: FolderPage) -> tuple[Seen, bytes]:
 
 
 def draw_page(page: FolderPage) -> Drawn:
-    if (format := image_format(_read(page.path)[:64])) is None:
+    data = _read(page.path)
+    if (pixels := read_plain_png(data, LONGEST_SIDE)) is not None:
+        return Drawn(pixels, "unknown")
+    if (format := image_format(data[:64])) is None:
         raise Rejected("unsupported", f"not an image; if it is a PDF, {_INGEST}")
     with open_document(page.path, format) as draw:
         drawn = draw(1, 0)

@@ -124,7 +124,7 @@ def test_severity_out_of_range_is_an_error(severity):
 
 
 @pytest.mark.parametrize("labelled", [True, False])
-@pytest.mark.parametrize("style", [{"size": 7}, {"ink": 228}], ids=["tiny", "faint"])
+@pytest.mark.parametrize("style", [{"size": 7}, {"ink": 238}], ids=["tiny", "faint"])
 def test_tiny_and_faint_print_is_refused(spoilt, labelled, style):
     pixels, blocks = text_page(**style)
     with pytest.raises(Rejected, match="illegible"):
