@@ -5,13 +5,15 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, JsonValue, SecretStr, field_validator, model_validator
 
+from pagemill.engine.budget.settings import FirstBudget, SecondBudget
 from pagemill.engine.consensus.rules import Vote
 from pagemill.engine.document import Kind, Split, ViewCapture
 from pagemill.engine.experts import TEXT_ONLY, WITNESS, Expert
+from pagemill.engine.samples.settings import Samples
 from pagemill.engine.settings import Count, Settings, Share, Size
+from pagemill.engine.training import Part, Training
 
 Dpi = Annotated[int, Field(strict=True, ge=50, le=600)]
-Stream = Literal["real", "synthetic", "degraded"]
 UNNAMED = "inputs"
 MAX_VIEWS = 1000
 MAX_SYNTHETIC_PAGES = 10_000_000
@@ -94,35 +96,19 @@ class Degrade(Settings):
 class Student(Settings):
     model: str
     revision: str | None = None
+    vision: str | None = None  # a Qwen2.5-VL, whose encoder is joined to a Qwen3 `model`
     processor: dict[str, JsonValue] = {}
     longest_side: Size = 2048
     max_aspect: Size = 50
     max_tokens: Size = 8192
 
 
-class Training(Settings):
-    learning_rate: Annotated[float, Field(gt=0)] = 1e-5
-    tokens_per_step: Size = 65_536
-    max_steps: Size | None = None
+class StageOne(Training, FirstBudget):
+    pass
 
 
-class Stage(Training):
-    budget_tokens: Size = 10_000_000
-    max_repeats: Size = 4
-
-
-class StageOne(Stage):
-    shares: dict[Stream, Share] = {"real": 0.4, "synthetic": 0.3, "degraded": 0.3}
-
-    @model_validator(mode="after")
-    def _shares_add_up(self) -> Self:
-        if abs(sum(self.shares.values()) - 1) > 1e-6:
-            raise ValueError(f"shares add up to {sum(self.shares.values()):g}; make it 1")
-        return self
-
-
-class StageTwo(Stage):
-    budget_tokens: Size = 2_000_000
+class StageTwo(Training, SecondBudget):
+    freeze: tuple[Part, ...] = ("vision", "aligner")  # WeVisDoc 3.3
 
 
 class Diagnosis(Settings):
@@ -154,6 +140,7 @@ class Recipe(Settings):
     judge: dict[str, Expert] = {}  # one at most; it reads the pages on which no two experts agree
     synth: Synth = Synth()
     degrade: Degrade = Degrade()
+    samples: Samples = Samples()
     student: Student
     stage1: StageOne = StageOne()
     diagnosis: Diagnosis = Diagnosis()

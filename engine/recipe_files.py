@@ -23,7 +23,7 @@ def load_recipe(name: str, shipped: Mapping[str, Path]) -> Recipe:
     if not path.is_file():
         raise UserError(f"no recipe {name}; give a TOML file or a shipped name ({names})")
     table = _read_toml(path)
-    if (base := table.pop("extends", None)) is not None:
+    while (base := table.pop("extends", None)) is not None:
         if str(base) not in shipped:
             raise UserError(f"{name}: extends {base!r}, which is not a shipped recipe ({names})")
         table = _merge(_read_toml(shipped[base]), table)
@@ -44,7 +44,8 @@ def _read_toml(path: Path) -> dict[str, Any]:
 def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     merged = base | changes
     for key in base.keys() & changes.keys():
-        if isinstance(base[key], dict) and isinstance(changes[key], dict):
+        # Shares of tasks add up to 1, so another choice of tasks replaces the whole table.
+        if isinstance(base[key], dict) and isinstance(changes[key], dict) and key != "tasks":
             merged[key] = _merge(base[key], changes[key])
     return merged
 
@@ -73,8 +74,9 @@ def _anchor_paths(table: dict[str, Any], folder: Path) -> None:
     for owner in [table.get("student"), *members("experts"), *members("judge")]:
         if not isinstance(owner, dict) or owner.get("url"):  # a served name is no path here
             continue
-        if str(owner.get("model")).startswith((".", "~")):
-            owner["model"] = anchor(owner["model"])
+        for key in ("model", "vision"):
+            if str(owner.get(key)).startswith((".", "~")):
+                owner[key] = anchor(owner[key])
 
 
 def _explain(error: ValidationError) -> str:

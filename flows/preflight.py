@@ -49,6 +49,8 @@ def _models(recipe: Recipe, until: Until) -> Iterator[tuple[str, str | None]]:
             yield expert.model, expert.revision
     if reaches(until, "release"):
         yield recipe.student.model, recipe.student.revision
+        if recipe.student.vision:
+            yield recipe.student.vision, None
 
 
 def _check(name: str, require: Callable[[], object]) -> Check:

@@ -5,8 +5,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pagemill.engine.consensus.ballots import loops
+from huggingface_hub import cached_assets_path
+
+from pagemill.engine.identity import digest
 from pagemill.engine.recipe import Student
+from pagemill.engine.store import Store
 from pagemill.models.weights import Weights, fetch_weights
 
 if TYPE_CHECKING:
@@ -17,12 +20,24 @@ Predict = Callable[[Sequence[bytes], Sequence[str]], list[tuple[str, str]]]
 
 
 def student_weights(student: Student) -> Weights:
-    return fetch_weights(student.model, student.revision)
+    weights = fetch_weights(student.model, student.revision)
+    if not student.vision:
+        return weights
+    vision = fetch_weights(student.vision, None)
+    revision = digest("navidc", weights.revision, vision.revision)
+    cache = Store(cached_assets_path("pagemill", "navidc"))
+    if not cache.exists(revision):
+        from pagemill.models.assembly import assemble
+
+        with cache.create_folder(revision) as folder:
+            assemble(vision, weights, folder)
+    return Weights(weights.name, cache.path(revision), revision)
 
 
 def student_settings(student: Student) -> dict[str, object]:
     """All that shapes the student's tokens, without the place where its files are."""
-    return student.model_dump(exclude={"model"}) | {"revision": student_weights(student).revision}
+    settings = student.model_dump(exclude={"model", "vision"})
+    return settings | {"revision": student_weights(student).revision}
 
 
 @contextmanager
@@ -36,6 +51,7 @@ def open_encoder(path: Path, student: Student) -> Iterator["Encoder"]:
 def open_student(
     path: Path, student: Student, max_tokens: int, note: Callable[[str], None]
 ) -> Iterator[Predict]:
+    from pagemill.engine.consensus.ballots import loops
     from pagemill.models import vlm
 
     model, processor = vlm.load_for_reading(path), vlm.load_processor(path, student.processor)

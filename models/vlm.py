@@ -1,6 +1,9 @@
 """Runs a vision-language model in this process: an expert, or the student."""
 
+import json
+import shutil
 from collections.abc import Callable, Mapping, Sequence
+from importlib import import_module
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -9,10 +12,13 @@ import torch
 import transformers
 from PIL import Image
 
+from pagemill.engine.errors import UserError
+
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
 
 _STEPS_BETWEEN_CHECKS = 32
+_VIDEO = "video_preprocessor_config.json"
 
 
 def device() -> torch.device:
@@ -20,10 +26,48 @@ def device() -> torch.device:
 
 
 def load_processor(path: Path, options: Mapping[str, Any]) -> Any:
-    return transformers.AutoProcessor.from_pretrained(path, padding_side="left", **options)
+    config = _read_config(path)
+    kind: Any = transformers.PROCESSOR_MAPPING.get(type(config), None)
+    if kind is None or "video_processor" not in kind.get_attributes():
+        kind = transformers.AutoProcessor
+    else:
+        kind = without_video(kind)
+    return kind.from_pretrained(path, padding_side="left", **options)
+
+
+def without_video(kind: Any) -> Any:
+    """A video processor needs torchvision, which must be built for the installed torch."""
+    attributes = [name for name in kind.get_attributes() if name != "video_processor"]
+    return type(kind.__name__, (kind,), {"get_attributes": classmethod(lambda _: attributes)})
+
+
+def save_processor(processor: Any, source: Path, folder: Path) -> None:
+    """With the video settings of `source`, since transformers and vLLM load those too."""
+    processor.save_pretrained(folder)
+    processor.image_processor.save_pretrained(folder)  # the file that older versions read
+    if (source / _VIDEO).exists():
+        shutil.copyfile(source / _VIDEO, folder / _VIDEO)
+    elif (nested := source / "processor_config.json").exists() and (
+        video := json.loads(nested.read_bytes()).get("video_processor")
+    ):
+        (folder / _VIDEO).write_text(json.dumps(video))
+
+
+def _read_config(path: Path) -> Any:
+    try:
+        if json.loads((path / "config.json").read_bytes()).get("model_type") == "navidc":
+            import_module("pagemill.models.assembly")  # which makes it known to transformers
+        config = transformers.AutoConfig.from_pretrained(path, trust_remote_code=False)
+    except ValueError:
+        fix = "name a model whose architecture is part of transformers"
+        raise UserError(f"transformers cannot read {path / 'config.json'}; {fix}") from None
+    if type(config) not in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
+        raise UserError(f"{path} is a {config.model_type} model; name one that reads images")
+    return config
 
 
 def load_model(path: Path, dtype: torch.dtype) -> Any:
+    _read_config(path)
     model: Any = transformers.AutoModelForImageTextToText.from_pretrained(path, dtype=dtype)
     return model.to(device())
 

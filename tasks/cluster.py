@@ -38,7 +38,7 @@ def local_ray() -> Iterator[None]:
 _homes: list[tempfile.TemporaryDirectory[str]] = []
 
 
-def _start_ray() -> None:
+def start_ray() -> None:
     if ray.is_initialized():
         return
     # Ray's head probes three cloud metadata addresses unless this file is in its HOME.
@@ -72,7 +72,7 @@ def _pinned_cores() -> int | None:
 
 def capacity(workers: Workers[Any]) -> tuple[int, int, int]:
     """How many workers fit, and the CPUs and GPUs of each."""
-    _start_ray()
+    start_ray()
     cpus, gpus = (int(ray.cluster_resources().get(name, 0)) for name in ("CPU", "GPU"))
     count = min((gpus or 1) if workers.model else cpus, workers.most or cpus)
     return (count, max(1, cpus // count), min(gpus, 1)) if workers.model else (count, 1, 0)
@@ -94,7 +94,7 @@ def run_jobs(
                 busy[actor.run.remote(next_job)] = actor, next_job, time.monotonic()
             starting = sum(job is None for _, job, _ in busy.values())
             for _ in range(min(count - len(busy) - len(idle), len(jobs) - starting)):
-                actor = actor_class.remote(_worker_environment(cpus))
+                actor = actor_class.remote(worker_environment(cpus))
                 busy[actor.start.remote(workers.setup, workers.work)] = actor, None, 0.0
 
             ready, _ = ray.wait(list(busy), timeout=1)
@@ -133,7 +133,7 @@ def run_each(workers: Workers[Job], jobs: Sequence[Job], progress: Progress) -> 
     return [results[id(job)] for job in jobs]
 
 
-def _worker_environment(cpus: int) -> dict[str, str]:
+def worker_environment(cpus: int) -> dict[str, str]:
     return {
         "HOME": str(Path.home()),  # for the model and browser caches
         "HF_HUB_OFFLINE": "1",

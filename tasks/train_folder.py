@@ -1,0 +1,69 @@
+"""A release to a checkpoint in a folder: all that the command and the flow share."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from filelock import FileLock, Timeout
+
+from pagemill.engine.checkpoint import LOGS, RECORD, RESUME, TrainingJob
+from pagemill.engine.errors import UserError
+from pagemill.engine.identity import digest
+from pagemill.engine.recipe import Recipe, Student
+from pagemill.engine.release import Manifest
+from pagemill.engine.training import PLACEMENT, Training
+from pagemill.models.student import student_settings
+
+VERSION = 2
+_OWNER, _LOCK = ".pagemill-run", ".lock"
+
+
+def stage_training(recipe: Recipe | None, manifest: Manifest) -> Training:
+    """The settings of the stage that the release was built for."""
+    stage = getattr(recipe or Recipe.model_construct(), f"stage{manifest.stage}")
+    return Training(**stage.model_dump(include=set(Training.model_fields)))
+
+
+def checkpoint_id(
+    manifest: Manifest, parent: str | None, student: Student, training: Training, seed: int
+) -> str:
+    # By its rows, so that a release which differs only in its lineage trains nothing again.
+    rows = [shard.sha256 for shard in manifest.shards]
+    settings = training.model_dump(exclude=PLACEMENT)
+    return digest(VERSION, rows, parent, student_settings(student), settings, seed)
+
+
+def run_job(job: TrainingJob, note: Callable[[str], None]) -> None:
+    """Trains in this process, alone or as one of several workers."""
+    # Only a process that trains pays for importing torch.
+    from pagemill.models.sft import sft
+    from pagemill.models.trainer import train
+
+    if not job.training.grpo:
+        return train(job, sft, note)
+    from pagemill.models.grpo import grpo  # SFT needs none of the metrics' libraries
+
+    return train(job, grpo, note)
+
+
+@contextmanager
+def claim_folder(job: TrainingJob) -> Iterator[bool]:
+    """Keeps other runs out of the job's folder, and yields whether there is work left to do."""
+    out, owner = job.out, job.out / _OWNER
+    if out.is_file() or (any(out.glob("[!.]*")) and not owner.exists()):
+        raise UserError(f"{out} holds other files; name a new folder for --out")
+    out.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(out / _LOCK).acquire(blocking=False)
+    except Timeout:
+        raise UserError(f"another run is training into {out}; wait for it to end") from None
+    with lock:
+        if not owner.exists() or owner.read_text() != job.id:
+            if (out / RECORD).exists() or (out / RESUME).exists():
+                raise UserError(
+                    f"{out} holds a run with another release, model or settings; "
+                    "restore them, or name a new folder for --out"
+                )
+            shutil.rmtree(out / LOGS, ignore_errors=True)  # of a run that saved nothing
+            owner.write_text(job.id)
+        yield not (out / RECORD).exists()
