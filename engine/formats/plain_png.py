@@ -32,7 +32,7 @@ def read_plain_png(png: bytes, longest_side: int) -> Pixels | None:
     size, inflater = height * (1 + width * channels), isal_zlib.decompressobj()
     try:
         data = inflater.decompress(b"".join(parts), size + 1)
-    except isal_zlib.error:
+    except isal_zlib.error:  # type: ignore[misc]  # its stub says an instance
         return None
     if png[at + 4 : at + 8] != b"IEND" or len(data) != size or not inflater.eof:
         return None

@@ -139,10 +139,11 @@ def test_glyphs_are_judged_at_the_students_size(spoilt):
 
 
 def test_chinese_needs_taller_glyphs_than_latin(spoilt):
-    pixels, blocks = text_page(size=14)
-    assert not spoilt(original(pixels, blocks)).cropped
+    pixels, blocks = text_page(size=13)
+    rig = Rig(longest_side=700)
+    assert not spoilt(original(pixels, blocks), rig=rig).cropped
     with pytest.raises(Rejected, match="px high"):
-        spoilt(original(pixels, [replace(block, text="港口本季度") for block in blocks]))
+        spoilt(original(pixels, [replace(block, text="港口本季度") for block in blocks]), rig=rig)
 
 
 @pytest.mark.parametrize("spoil", SPOILS.values(), ids=SPOILS)
