@@ -34,7 +34,7 @@ def rows() -> Iterator[Row]:
     rng = np.random.default_rng(2718)
     if DATA.is_dir():
         yield from _real_pages(rng)
-    font = ImageFont.truetype(require_fonts()["Liberation Sans"].regular, 21)
+    font = ImageFont.truetype(require_fonts()["LiberationSans"].path, 21)
     prints = [fingerprint(_form(font, seed)) for seed in range(FORMS)]
     prints += [fingerprint(_rescan(_form(font, seed), rng)) for seed in range(FORM_COPIES)]
     sources = [*range(FORMS), *range(FORM_COPIES)]

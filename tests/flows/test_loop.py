@@ -30,7 +30,7 @@ HOSTILE = "<img src=x onerror=alert(1)> & 'notes'.pdf"
 
 def draw(path, width):
     image = Image.new("RGB", (width, 250), "white")
-    font = ImageFont.truetype(require_fonts()["Liberation Sans"].regular, 28)
+    font = ImageFont.truetype(require_fonts()["LiberationSans"].path, 28)
     ImageDraw.Draw(image).text((30, 100), SENTENCES[width], "black", font)
     image.save(path)
 

@@ -14,7 +14,7 @@ water pilots month ahead ferry quay fishing boats berths southern mouth after da
 @pytest.fixture(scope="session")
 def page():
     """Draws a page of prose that depends only on its seed."""
-    font = ImageFont.truetype(require_fonts()["Liberation Serif"].regular, 22)
+    font = ImageFont.truetype(require_fonts()["LiberationSerif"].path, 22)
 
     def draw(seed, lines=20):
         words, image = random.Random(seed), Image.new("L", (640, 800), "white")

@@ -18,7 +18,7 @@ WORDS = ("payment", "is", "due", "within", "thirty", "days", "of", "delivery", "
 
 @cache
 def font(size):
-    return ImageFont.truetype(require_fonts()["Liberation Sans"].regular, size)
+    return ImageFont.truetype(require_fonts()["LiberationSans"].path, size)
 
 
 def draw(lines, size=(1240, 1754), ink="black", paper="white"):

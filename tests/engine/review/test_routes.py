@@ -56,7 +56,7 @@ def mill(tmp_path, monkeypatch, vllm, tiny_student, desk):
             return workers.work(tool, job)
 
     (inputs := tmp_path / "in").mkdir()
-    font = ImageFont.truetype(require_fonts()["Liberation Sans"].regular, 28)
+    font = ImageFont.truetype(require_fonts()["LiberationSans"].path, 28)
     for width, text in TRUTH.items():
         image = Image.new("RGB", (width, 250), "white")
         ImageDraw.Draw(image).text((30, 100), text, "black", font)
