@@ -17,6 +17,8 @@ NAMES = (
     "synth",
     "degrade",
     "realism",
+    "budget",
+    "learning",
     "loop",
 )
 

@@ -1,18 +1,29 @@
-"""A release as its readers see it: a manifest and Parquet shards (docs/store.md)."""
+"""A release as its readers see it: a manifest and Parquet shards (docs/releases.md)."""
 
 import hashlib
-from collections.abc import Iterator
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, JsonValue, ValidationError
 
 from pagemill.engine.errors import UserError
 from pagemill.engine.store import FORMAT, MARKER, Store, open_store
 
 MANIFEST = "manifest.json"
+CARD = "README.md"
+SHARDS = "shard-*.parquet"
+IMAGE = pa.struct({"bytes": pa.binary(), "path": pa.string()})
+
+
+def image_features(column: str) -> dict[str, str]:
+    """The metadata by which Hugging Face `datasets` decodes a column as images."""
+    return {"huggingface": json.dumps({"info": {"features": {column: {"_type": "Image"}}}})}
+
 
 SCHEMA = pa.schema(
     {
@@ -25,12 +36,13 @@ SCHEMA = pa.schema(
         "collection": pa.string(),
         "licence": pa.string(),
         "capture": pa.string(),
-        "image": pa.struct({"bytes": pa.binary(), "path": pa.string()}),
+        "image": IMAGE,
         "prompt": pa.string(),
         "target": pa.string(),
         "supervised_tokens": pa.int32(),
         "total_tokens": pa.int32(),  # prompt, image and target
-    }
+    },
+    image_features("image"),
 )
 
 
@@ -47,6 +59,12 @@ class Share(BaseModel):
     supervised_tokens: int
 
 
+class Licence(BaseModel):
+    source: str
+    licence: str | None
+    rows: int
+
+
 class Lineage(BaseModel):
     pool: str  # the store's list of the samples that were on offer
     parent: str | None = None  # the release that a Stage II release replays
@@ -60,13 +78,35 @@ class Manifest(BaseModel):
     tokenizer: str
     tokenizer_revision: str
     tokenizer_digest: str  # see `Encoder.fingerprint`
+    student: dict[str, JsonValue] = {}  # the other settings under which they were counted
     budget_tokens: int
     supervised_tokens: int
     rows: int
+    longest_sample: int = 0  # on offer, in supervised tokens
     shortfall: str | None  # why the budget could not be filled
-    shares: dict[str, Share]
+    shares: dict[str, Share]  # by stream, or in Stage II by group
+    source_shares: dict[str, Share] = {}
+    task_shares: dict[str, Share] = {}
+    licences: list[Licence] = []
     lineage: Lineage
     shards: list[Shard]
+
+
+class Tokens(NamedTuple):
+    """Supervised tokens, under the names that a manifest's shares have."""
+
+    streams: Counter[str]
+    sources: Counter[str]
+    tasks: Counter[str]
+
+
+def tokens_by(rows: Iterable[Mapping[str, Any]]) -> Tokens:
+    tokens = Tokens(Counter(), Counter(), Counter())
+    for row in rows:
+        names = row["stream"], f"{row['stream']}: {row['collection']}", row["task"]
+        for counts, name in zip(tokens, names, strict=True):
+            counts[name] += row["supervised_tokens"]
+    return tokens
 
 
 def manifest_name(release: str) -> str:
@@ -88,6 +128,15 @@ def read_rows(
             raise UserError(f"{store.path(name)} is damaged; delete its release and run again")
         for batch in pq.ParquetFile(pa.BufferReader(data)).iter_batches(64, columns=columns):
             yield from batch.to_pylist()
+
+
+def read_columns(store: Store, manifest: Manifest, columns: list[str]) -> pa.Table:
+    """Narrow columns of every row, without reading the images or checking the digests."""
+    tables = []
+    for shard in manifest.shards:
+        with store.open(shard_name(store, manifest, shard)) as file:
+            tables.append(pq.ParquetFile(file).read(columns))
+    return pa.concat_tables(tables)
 
 
 def open_release(path: Path) -> tuple[Store, Manifest]:

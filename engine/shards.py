@@ -7,6 +7,7 @@ is done is therefore known item by item: new items form new shards and old shard
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, TypeVar
 
 import pyarrow as pa
@@ -35,8 +36,19 @@ class Outcome:
 class Done:
     """One item's outcome, as committed."""
 
-    refs: tuple[Ref, ...] = ()
+    item: str = ""
+    shard: str = ""
+    ids: Any = ()  # an Arrow array: samples are too many for an object each
     rejects: tuple[Reject, ...] = ()
+
+    @property
+    def folder(self) -> str:
+        return self.shard.rpartition("/")[0]
+
+    @cached_property
+    def refs(self) -> tuple[Ref, ...]:
+        ids = map(str, self.ids)
+        return tuple(Ref(id, self.shard, digest(self.folder, self.item, id)) for id in ids)
 
 
 def stage_folder(stage: str, version: int, settings: object) -> str:
@@ -63,10 +75,12 @@ def finished(store: Store, folder: str, items: Collection[str]) -> dict[str, Don
     done: dict[str, Done] = {}
     for index in store.names(f"{folder}/*/index.parquet"):
         shard = index.removesuffix("/index.parquet")
-        for entry in read_records(store, Entry, index):
-            if entry.item in items and entry.item not in done:
-                refs = (Ref(id, shard, digest(folder, entry.item, id)) for id in entry.records)
-                done[entry.item] = Done(tuple(refs), entry.rejects)
+        with store.open(index) as file:
+            entries = pq.ParquetFile(file).read(use_threads=False)
+        for row, item in enumerate(entries["item"].to_pylist()):
+            if item in items and item not in done:
+                rejects = tuple(Reject(**each) for each in entries["rejects"][row].as_py())
+                done[item] = Done(item, shard, entries["records"][row].values, rejects)
     return done
 
 

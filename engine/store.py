@@ -60,7 +60,7 @@ class Store:
             for path in filter(Path.is_file, draft.rglob("*")):
                 with path.open("rb") as file:
                     os.fsync(file.fileno())
-            if not final.exists():
+            if not any(final.glob("*")):
                 draft.rename(final)
 
     @contextmanager

@@ -72,11 +72,11 @@ def build(recipe: Recipe, until: Until = "release") -> Run:
     if reaches(until, "release"):
         samples = make_samples(store, recipe, pages)
         run.made["samples"] = _made(samples)
-        run.releases.append(release_stage_one(store, recipe, samples.refs))
+        run.releases.append(release_stage_one(store, recipe, samples.done))
         later = make_samples(store, recipe, resolved)
         if resolved:
             run.made["samples for Stage II"] = _made(later)
-        offer_to_stage_two(store, run.releases[0], samples.refs + later.refs)
+        offer_to_stage_two(store, run.releases[0], samples.done | later.done)
     return run
 
 
@@ -109,4 +109,5 @@ def _note_pages(run: Run, name: str, result: StageResult) -> list[Labelled]:
 
 
 def _made(result: StageResult) -> Made:
-    return Made(kept=len(result.refs), refused=Counter(each.reason for each in result.rejects))
+    kept = sum(len(each.ids) for each in result.done.values())
+    return Made(kept=kept, refused=Counter(each.reason for each in result.rejects))

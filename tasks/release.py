@@ -1,32 +1,24 @@
 """A plan to a published release."""
 
-from collections.abc import Sequence
+import hashlib
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from pagemill.engine.budget.plans import Plan, plan_stage_one, plan_stage_two
-from pagemill.engine.budget.publish import (
-    check_plan,
-    cut_into_shards,
-    publish,
-    real_shares,
-    shortfall,
-    write_shard,
-)
-from pagemill.engine.diagnosis.findings import Diagnosis, clustered_pool
-from pagemill.engine.document import Ref
+from pagemill.engine.budget.accounts import account
+from pagemill.engine.budget.publish import publish
+from pagemill.engine.budget.shuffle import Places, cut_evenly, spill, spill_jobs, write_shard
+from pagemill.engine.budget.stages import Draft, draft_stage_one, draft_stage_two
+from pagemill.engine.diagnosis.findings import Diagnosis
 from pagemill.engine.identity import digest
 from pagemill.engine.recipe import Recipe
-from pagemill.engine.release import (
-    Lineage,
-    Manifest,
-    Shard,
-    manifest_name,
-    read_manifest,
-    read_rows,
-)
-from pagemill.engine.samples.pool import read_pool, refs_of, write_pool
+from pagemill.engine.release import Manifest, Shard, manifest_name, read_manifest
+from pagemill.engine.samples.pool import write_pool
+from pagemill.engine.shards import Done
 from pagemill.engine.store import Store
 from pagemill.models.student import open_encoder, student_weights
 from pagemill.tasks.cluster import run_each
@@ -36,63 +28,72 @@ from pagemill.tasks.task import stage_task
 
 
 @stage_task
-def release_stage_one(store: Store, recipe: Recipe, samples: list[Ref]) -> str:
-    pool = write_pool(store, samples)
-    offered = read_pool(store, pool)
-    plan = plan_stage_one(offered, recipe.stage1, recipe.seed)
-    return _release(store, recipe, 1, plan, offered, Lineage(pool=pool))
+def release_stage_one(store: Store, recipe: Recipe, pages: Mapping[str, Done]) -> str:
+    return _release(store, recipe, draft_stage_one(store, recipe, write_pool(store, pages)))
 
 
 @stage_task
 def release_stage_two(
     store: Store, recipe: Recipe, first: str, pool: str, diagnosis: Diagnosis
 ) -> str:
-    manifest = read_manifest(store, first)
-    offered, _ = clustered_pool(store, pool, recipe)
-    plan = plan_stage_two(
-        offered,
-        [row["id"] for row in read_rows(store, manifest, ["id"])],
-        diagnosis.hard,
-        {finding.cluster: finding.weight for finding in diagnosis.clusters},
-        recipe.stage2,
-        recipe.seed,
-        resolved=set(offered["id"]) - set(read_pool(store, manifest.lineage.pool)["id"]),
+    return _release(store, recipe, draft_stage_two(store, recipe, first, pool, diagnosis))
+
+
+def _release(store: Store, recipe: Recipe, draft: Draft) -> str:
+    fields = account(draft.plan, draft.pool)
+    order = hashlib.sha256(draft.plan.rows.tobytes()).hexdigest()
+    release = digest(draft.stage, draft.lineage, fields, order)
+    if store.exists(manifest_name(release)):
+        with show_progress(f"release stage {draft.stage}") as progress:
+            publish(store, read_manifest(store, release))
+            progress.note = "reused"
+        return release
+
+    # In the store, which every node of a cluster can reach.
+    with tempfile.TemporaryDirectory(prefix=".draft-", dir=store.root) as scratch:
+        places, fingerprint = _spill(store, recipe, draft, Path(scratch))
+        shards = _write_shards(store, release, draft, Path(scratch), places)
+    weights = student_weights(recipe.student)
+    manifest = Manifest(
+        id=release,
+        stage=draft.stage,
+        tokenizer=weights.name,
+        tokenizer_revision=weights.revision,
+        tokenizer_digest=fingerprint,
+        student=recipe.student.model_dump(mode="json", exclude={"model"}),
+        lineage=draft.lineage,
+        shards=shards,
+        **fields,
     )
-    lineage = Lineage(pool=pool, parent=first, checkpoint=diagnosis.checkpoint)
-    return _release(store, recipe, 2, plan, offered, lineage)
-
-
-def _release(
-    store: Store, recipe: Recipe, stage: int, plan: Plan, offered: pl.DataFrame, lineage: Lineage
-) -> str:
-    check_plan(plan, offered)
-    student, weights = recipe.student, student_weights(recipe.student)
-    refs = refs_of(plan.rows)
-    release = digest(stage, lineage, plan.budget_tokens, plan.shares, [ref.key for ref in refs])
-
-    def work(encoder: Any, job: tuple[int, Sequence[Ref]]) -> Shard:
-        return write_shard(store, release, *job, lambda target: len(encoder.supervised(target)))
-
-    jobs = list(enumerate(cut_into_shards(refs)))
-    with show_progress(f"release stage {stage}", len(jobs)) as progress:
-        if store.exists(manifest_name(release)):
-            manifest = read_manifest(store, release)
-            progress.done, progress.note = len(jobs), "reused"
-        else:
-            workers = Workers(work, setup=lambda: open_encoder(weights.path, student), most=8)
-            shards = run_each(workers, jobs, progress)
-            manifest = Manifest(
-                id=release,
-                stage=stage,
-                tokenizer=weights.name,
-                tokenizer_revision=weights.revision,
-                budget_tokens=plan.budget_tokens,
-                supervised_tokens=sum(shard.supervised_tokens for shard in shards),
-                rows=len(refs),
-                shortfall=shortfall(plan, offered),
-                shares=real_shares(plan),
-                lineage=lineage,
-                shards=shards,
-            )
-        publish(store, manifest)
+    publish(store, manifest)
     return release
+
+
+def _spill(store: Store, recipe: Recipe, draft: Draft, scratch: Path) -> tuple[Places, str]:
+    """Where each row of the plan now is, and the digest of the tokenizer that recounted it."""
+    student, path = recipe.student, student_weights(recipe.student).path
+
+    def work(encoder: Any, job: tuple[int, pl.DataFrame]) -> tuple[Places, str]:
+        places = spill(store, scratch, *job, lambda target: len(encoder.supervised(target)))
+        return places, encoder.fingerprint
+
+    jobs = list(enumerate(spill_jobs(draft.pool, draft.plan.rows)))
+    workers = Workers(work, setup=lambda: open_encoder(path, student), most=8)
+    with show_progress(f"recount stage {draft.stage}", len(jobs)) as progress:
+        results = run_each(workers, jobs, progress)
+    places = np.zeros((len(draft.pool), 4), np.int64)
+    for (_, samples), (found, _) in zip(jobs, results, strict=True):
+        places[samples["row"].to_numpy()] = found
+    return places[draft.plan.rows], results[0][1]
+
+
+def _write_shards(
+    store: Store, release: str, draft: Draft, scratch: Path, places: Places
+) -> list[Shard]:
+    def work(_: None, job: tuple[int, Places]) -> Shard:
+        return write_shard(store, scratch, release, *job)
+
+    tokens = draft.pool["supervised_tokens"].to_numpy()[draft.plan.rows]
+    jobs = list(enumerate(places[run] for run in cut_evenly(tokens, int(places[:, 2:].sum()))))
+    with show_progress(f"release stage {draft.stage}", len(jobs)) as progress:
+        return run_each(Workers(work, most=8), jobs, progress)

@@ -4,16 +4,16 @@ The second list is kept beside the Stage I release and not in it, so that resolv
 not rename that release and train it again.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
-from pagemill.engine.document import Ref
 from pagemill.engine.release import read_manifest
 from pagemill.engine.samples.pool import write_pool
+from pagemill.engine.shards import Done
 from pagemill.engine.store import Store
 
 
-def offer_to_stage_two(store: Store, first: str, samples: Sequence[Ref]) -> None:
-    store.replace(_pointer(first), write_pool(store, samples).encode())
+def offer_to_stage_two(store: Store, first: str, pages: Mapping[str, Done]) -> None:
+    store.replace(_pointer(first), write_pool(store, pages).encode())
 
 
 def stage_two_pool(store: Store, first: str) -> str:

@@ -1,82 +1,72 @@
-"""Writes a planned release: its shards, then its manifest, then the `latest` pointer."""
+"""Makes a written release visible: its dataset card, its manifest, then the `latest` pointer."""
 
-import hashlib
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import asdict
+import re
+from collections.abc import Iterable, Iterator
 
-import polars as pl
-import pyarrow as pa
-
-from pagemill.engine.budget.plans import Plan
-from pagemill.engine.document import Ref, Sample
-from pagemill.engine.errors import UserError
-from pagemill.engine.release import SCHEMA, Manifest, Shard, Share, manifest_name
-from pagemill.engine.schemas import to_parquet
-from pagemill.engine.shards import load, load_images
+from pagemill.engine.release import CARD, SHARDS, Manifest, manifest_name
 from pagemill.engine.store import Store
 
-SHARD_ROWS = 500
-
-
-def check_plan(plan: Plan, samples: pl.DataFrame) -> None:
-    if plan.rows.is_empty():
-        raise UserError(
-            f"no training sample fits a budget of {plan.budget_tokens} tokens; "
-            "raise budget_tokens, or add inputs or synthetic pages"
-        )
-    held_out = samples.filter(pl.col("split") != "train")
-    if leaked := plan.rows.join(held_out, on="family", how="semi")["family"].to_list():
-        raise AssertionError(f"the held-out family {leaked[0]} is in the plan")
-
-
-def cut_into_shards(refs: Sequence[Ref]) -> list[Sequence[Ref]]:
-    size = math.ceil(len(refs) / math.ceil(len(refs) / SHARD_ROWS))
-    return [refs[start : start + size] for start in range(0, len(refs), size)]
-
-
-def write_shard(
-    store: Store, release: str, number: int, refs: Sequence[Ref], recount: Callable[[str], int]
-) -> Shard:
-    samples, images = load(store, Sample, refs), load_images(store, refs)
-    for sample in samples:
-        if recount(sample.target) != sample.supervised_tokens:
-            raise AssertionError(f"the tokens of sample {sample.id} do not recount")
-    rows = [
-        asdict(sample) | {"image": {"bytes": image, "path": f"{sample.id}.png"}}
-        for sample, image in zip(samples, images, strict=True)
-    ]
-    path = f"shard-{number:05}.parquet"
-    name = f"releases/{release}/{path}"
-    store.create(name, to_parquet(pa.Table.from_pylist(rows, SCHEMA), [*map(len, images)]))
-    return Shard(
-        path=path,
-        rows=len(rows),
-        supervised_tokens=sum(sample.supervised_tokens for sample in samples),
-        # Of what is stored, which an interrupted run may have written.
-        sha256=hashlib.sha256(store.read(name)).hexdigest(),
-    )
-
-
-def real_shares(plan: Plan) -> dict[str, Share]:
-    tokens = dict(plan.rows.group_by("group").agg(pl.col("supervised_tokens").sum()).iter_rows())
-    return {
-        group: Share(
-            planned=planned,
-            real=tokens.get(group, 0) / sum(tokens.values()),
-            supervised_tokens=tokens.get(group, 0),
-        )
-        for group, planned in plan.shares.items()
-    }
-
-
-def shortfall(plan: Plan, samples: pl.DataFrame) -> str | None:
-    missing = plan.budget_tokens - int(plan.rows["supervised_tokens"].sum())
-    if missing < max(samples["supervised_tokens"]):
-        return None
-    return f"{missing} tokens short: the samples on offer have reached their cap on repeats"
+# Without `data_files`, `datasets` would take the manifest for data.
+_FRONT_MATTER = f"""---
+license: other
+task_categories:
+- image-text-to-text
+configs:
+- config_name: default
+  data_files:
+  - split: train
+    path: {SHARDS}
+---"""
 
 
 def publish(store: Store, manifest: Manifest) -> None:
+    store.create(f"releases/{manifest.id}/{CARD}", card(manifest).encode())
     store.create(manifest_name(manifest.id), manifest.model_dump_json(indent=2).encode())
     store.replace(f"releases/latest-stage{manifest.stage}", manifest.id.encode())
+
+
+def card(manifest: Manifest) -> str:
+    return "\n\n".join(_paragraphs(manifest)) + "\n"
+
+
+def _paragraphs(manifest: Manifest) -> Iterator[str]:
+    yield _FRONT_MATTER
+    yield f"# Pagemill release {manifest.id}"
+    yield (
+        f"Stage {'I' * manifest.stage} training data for a document-parsing model: "
+        f"{manifest.rows:,} rows of an `image`, a `prompt` and a `target`. They hold "
+        f"{manifest.supervised_tokens:,} supervised tokens of a budget of "
+        f"{manifest.budget_tokens:,}, as counted by the tokenizer of {_plain(manifest.tokenizer)}. "
+        "The rows are shuffled, and a repeated sample has one for each use. Train on them once, "
+        "and do not cut a validation split from them: rows share pages."
+    )
+    if manifest.shortfall:
+        yield f"The release is {manifest.shortfall}."
+    yield '```python\nfrom datasets import load_dataset\n\nrows = load_dataset(FOLDER, split="train")\n```'
+    yield "## Shares of supervised tokens"
+    for name, shares in (
+        ("Stream" if manifest.stage == 1 else "Group", manifest.shares),
+        ("Source", manifest.source_shares),
+        ("Task", manifest.task_shares),
+    ):
+        if shares:
+            rows = (
+                (_plain(key), f"{s.planned:.2%}", f"{s.real:.2%}", f"{s.supervised_tokens:,}")
+                for key, s in shares.items()
+            )
+            yield _table((name, "Planned", "Real", "Tokens"), rows)
+    yield "## Licences"
+    yield "Each row keeps the licence that its source was declared with, in its `licence` column."
+    licences = (
+        (_plain(each.source), _plain(each.licence or "not stated"), f"{each.rows:,}")
+        for each in manifest.licences
+    )
+    yield _table(("Source", "Licence", "Rows"), licences)
+
+
+def _table(head: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in (head, ("---",) * len(head), *rows))
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&$~]", r"\\\g<0>", " ".join(text.split()))

@@ -1,12 +1,14 @@
-"""Divides a budget of supervised tokens among groups of samples, and fills it."""
+"""Divides a budget of supervised tokens among groups of samples, and each group among its tasks."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Collection, Mapping
 from typing import TypeVar
 
-import numpy as np
-import polars as pl
-
 K = TypeVar("K")
+
+_ROUNDS = 200
+_CLOSE_ENOUGH = 1e-4  # of a task's tokens
+_LIMIT = 1e6  # on a task's weight, which would run away if its share cannot be met
 
 
 def allocate(budget: int, weights: Mapping[K, float], caps: Mapping[K, int]) -> dict[K, int]:
@@ -24,38 +26,40 @@ def allocate(budget: int, weights: Mapping[K, float], caps: Mapping[K, int]) -> 
     return quotas
 
 
-def supply(samples: pl.DataFrame, group: str, max_repeats: int) -> int:
-    return max_repeats * int(samples.filter(group=group)["supervised_tokens"].sum())
+def balance(tokens: Mapping[K, int], rho: float) -> dict[K, float]:
+    """WeVisDoc eq. 4. An empty source gets nothing, although 0 ** 0 is 1."""
+    powers = {source: count**rho for source, count in tokens.items() if count}
+    total = sum(powers.values())
+    return {source: power / total for source, power in powers.items()}
 
 
-def fill(
-    samples: pl.DataFrame, quotas: Mapping[str, int], max_repeats: int, seed: int
-) -> pl.DataFrame:
-    """A shuffled plan with one row for each use of a sample. `samples` has a `group` column.
+def split_by_task(
+    quotas: Mapping[str, int],
+    caps: Mapping[str, Mapping[str, int]],
+    shares: Mapping[str, float],
+    whole: Collection[str] = (),
+) -> dict[tuple[str, str], int]:
+    """Each group's quota among its tasks, so that over all groups the tasks have their shares.
 
-    Filling each group's quota in tokens gives the shares of WeVisDoc eq. 5 exactly, where drawing
-    records gives them only on average. No sample is repeated before all of its group are used.
+    Not every group has every task: only views have control points, and a source without outlines
+    has no crops. Iterative proportional fitting has the other groups make up for that. Where they
+    cannot, the groups keep their quotas and the tasks give way. A group in `whole` takes its tasks
+    as they come, so that none of its samples is repeated while another is left out.
     """
-    random = np.random.default_rng(seed)
-    samples = samples.sort("id")
-    tokens = samples["supervised_tokens"].to_numpy().astype(np.int64)
-    queues, taken, gaps = {}, {}, {}
-    for group, quota in quotas.items():
-        members = np.flatnonzero((samples["group"] == group).to_numpy())
-        queues[group] = np.tile(random.permutation(members), max_repeats if quota else 0)
-        spent = np.concatenate([[0], tokens[queues[group]].cumsum()])
-        taken[group] = int(np.searchsorted(spent, quota, side="right")) - 1
-        gaps[group] = quota - int(spent[taken[group]])
-
-    # The gaps together may hold more. Each group offers only its next sample: searching for ones
-    # that fit would favour short targets.
-    while fitting := [
-        group
-        for group, queue in queues.items()
-        if taken[group] < len(queue) and tokens[queue[taken[group]]] <= sum(gaps.values())
-    ]:
-        group = max(fitting, key=lambda group: gaps[group] / quotas[group])
-        gaps[group] -= int(tokens[queues[group][taken[group]]])
-        taken[group] += 1
-    rows = np.concatenate([queue[: taken[group]] for group, queue in queues.items()])
-    return samples[random.permutation(rows)]
+    supply: Counter[str] = Counter()
+    for group in quotas:
+        supply.update(caps[group])
+    wanted = allocate(sum(quotas.values()), shares, supply)
+    weights = dict(shares)
+    for _ in range(_ROUNDS):
+        cells, given = {}, Counter[str]()
+        for group, quota in quotas.items():
+            own = caps[group] if group in whole else {task: weights[task] for task in caps[group]}
+            split = allocate(quota, own, caps[group])
+            cells |= {(group, task): tokens for task, tokens in split.items()}
+            given.update(split)
+        ratios = {task: (tokens + 1) / (given[task] + 1) for task, tokens in wanted.items()}
+        if all(abs(ratio - 1) < _CLOSE_ENOUGH for ratio in ratios.values()):
+            break
+        weights = {t: min(max(weights[t] * ratios[t], 1 / _LIMIT), _LIMIT) for t in weights}
+    return cells

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pagemill.engine.diagnosis.features import FEATURES
 
 Floats = NDArray[np.float64]
-_FITTED_ON = 100_000
+FITTED_ON = 100_000
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Clusters:
 
 def fit_clusters(features: Floats, count: int, seed: int) -> Clusters:
     mean, spread = features.mean(axis=0), np.maximum(features.std(axis=0), 1e-3)
-    some = np.random.default_rng(seed).permutation(len(features))[:_FITTED_ON]
+    some = np.random.default_rng(seed).permutation(len(features))[:FITTED_ON]
     points = ((features[some] - mean) / spread).astype(np.float32)
     count = min(count, len(np.unique(points, axis=0)))
     if count == 1:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
-from pagemill.engine.diagnosis.clusters import Clusters, fit_clusters
+from pagemill.engine.diagnosis.clusters import FITTED_ON, Clusters, fit_clusters
 from pagemill.engine.diagnosis.residuals import residuals
 from pagemill.engine.recipe import Recipe
 from pagemill.engine.samples.pool import read_pool
@@ -37,11 +37,15 @@ class Score(BaseModel):
 
 
 def clustered_pool(store: Store, pool: str, recipe: Recipe) -> tuple[pl.DataFrame, Clusters]:
-    samples = read_pool(store, pool)
-    features = np.stack(samples["features"].to_list())
-    train = (samples["split"] == "train").to_numpy()
-    clusters = fit_clusters(features[train], recipe.diagnosis.clusters, recipe.seed)
-    return samples.with_columns(cluster=clusters.assign(features)), clusters
+    described = read_pool(store, pool, "split", "features")
+    # The pool is in the order of its ids, which are digests, so its first rows are a fair sample.
+    train = (described["split"] == "train").arg_true().head(FITTED_ON)
+    some = described["features"].gather(train).to_numpy().astype(np.float64)
+    clusters = fit_clusters(some, recipe.diagnosis.clusters, recipe.seed)
+    parts = described.iter_slices(FITTED_ON)
+    assigned = np.concatenate([clusters.assign(part["features"].to_numpy()) for part in parts])
+    del described
+    return read_pool(store, pool).with_columns(cluster=assigned), clusters
 
 
 def diagnose(

@@ -1,33 +1,92 @@
-"""The samples that one run has on offer, kept as a list in the store so that flows pass a name."""
+"""The samples that one run has on offer, kept as a table in the store so that flows pass a name.
 
-from collections.abc import Sequence
+There may be tens of millions, so they stay in columns from their shards to the plan.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from io import BytesIO
+from itertools import islice
 
 import polars as pl
+import pyarrow as pa
 
-from pagemill.engine.document import Ref, Sample
+from pagemill.engine.diagnosis.features import FEATURES
+from pagemill.engine.document import Ref
 from pagemill.engine.identity import digest
-from pagemill.engine.schemas import to_parquet, to_table
-from pagemill.engine.shards import read_records, scan
+from pagemill.engine.shards import Done
 from pagemill.engine.store import Store
 
-_NARROW = ("family", "split", "stream", "supervised_tokens", "features")
+_NAMES = "family", "split", "task", "stream", "collection", "licence", "shard"
+_SCHEMA = pl.Schema(
+    {
+        "id": pl.String(),
+        **dict.fromkeys(_NAMES, pl.Categorical()),
+        "supervised_tokens": pl.Int32(),
+        "features": pl.Array(pl.Float32, len(FEATURES)),
+    }
+)
+_FOR_PLANS = tuple(name for name in _SCHEMA if name != "features")
+_SHARDS_AT_ONCE = 256
 
 
-def write_pool(store: Store, refs: Sequence[Ref]) -> str:
-    ordered = sorted(refs, key=lambda ref: ref.id)
-    pool = digest([ref.key for ref in ordered])
-    store.create(f"pools/{pool}.parquet", to_parquet(to_table(Ref, ordered)))
+def write_pool(store: Store, pages: Mapping[str, Done]) -> str:
+    """`pages` is what the samples stage gave. The rows go by id, however it was sharded."""
+    pool = digest("pool", 2, sorted(f"{done.folder}/{item}" for item, done in pages.items()))
+    if has_pool(store, pool):
+        return pool
+    wanted = defaultdict(list)
+    for done in pages.values():
+        if len(done.ids):
+            wanted[done.shard].append(done.ids)
+
+    parts, lots = [_SCHEMA.to_frame()], iter(wanted.items())
+    while lot := dict(islice(lots, _SHARDS_AT_ONCE)):
+        parts.append(_gather(store, lot))
+    table = pl.concat(parts)
+    del parts
+    order, sink = table["id"].arg_sort(), BytesIO()
+    for name in _SCHEMA:  # a column at a time, or the whole table would be held twice
+        table = table.with_columns(table[name].gather(order))
+    table.write_parquet(sink, compression="lz4", statistics=False)
+    store.create(_name(pool), sink.getvalue())
     return pool
 
 
-def read_pool(store: Store, pool: str) -> pl.DataFrame:
-    """One row for each sample, without its pixels or its target."""
-    refs = read_records(store, Ref, f"pools/{pool}.parquet")
-    return pl.DataFrame(scan(store, Sample, refs, *_NARROW)).with_columns(
-        shard=pl.Series([ref.shard for ref in refs], dtype=pl.String),
-        key=pl.Series([ref.key for ref in refs], dtype=pl.String),
+def _gather(store: Store, wanted: Mapping[str, Sequence[pa.Array]]) -> pl.DataFrame:
+    shards = {str(store.path(f"{shard}/records.parquet")): shard for shard in wanted}
+    rows = (
+        pl.scan_parquet(
+            list(shards), include_file_paths="shard", glob=False, hive_partitioning=False
+        )
+        .select(_SCHEMA.names())
+        .with_columns(pl.col("shard").replace_strict(shards))
+        .cast(_SCHEMA)
+        .collect()
     )
+    ids = [page for pages in wanted.values() for page in pages]
+    if sum(map(len, ids)) == len(rows):
+        return rows
+    # A shard also holds pages that this run does not have.
+    holders = [shard for shard, pages in wanted.items() for _ in pages]
+    kept = pl.DataFrame({"shard": holders, "id": [pl.Series(page) for page in ids]}).explode("id")
+    return rows.join(kept.cast({"shard": pl.Categorical}), on=["shard", "id"], how="semi")
+
+
+def has_pool(store: Store, pool: str) -> bool:
+    return store.exists(_name(pool))
+
+
+def read_pool(store: Store, pool: str, *columns: str) -> pl.DataFrame:
+    """One row for each sample, without its pixels or its target. `features` must be asked for."""
+    with store.open(_name(pool)) as file:
+        return pl.read_parquet(file, columns=list(columns or _FOR_PLANS))
 
 
 def refs_of(rows: pl.DataFrame) -> list[Ref]:
-    return [Ref(*row) for row in rows.select("id", "shard", "key").iter_rows()]
+    # A sample's id is a digest of its content, and so serves as its key.
+    return [Ref(id, shard, id) for id, shard in rows.select("id", "shard").iter_rows()]
+
+
+def _name(pool: str) -> str:
+    return f"pools/{pool}.parquet"

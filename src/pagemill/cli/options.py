@@ -66,6 +66,12 @@ def add_workers(parser: ArgumentParser) -> None:
     parser.add_argument("--workers", type=positive, default=cores, metavar="N", help=help)
 
 
+def add_release(parser: ArgumentParser, model_help: str) -> None:
+    help = "a manifest.json, its folder, or a store for its newest release"
+    parser.add_argument("release", type=user_path, metavar="RELEASE", help=help)
+    parser.add_argument("--model", metavar="ID_OR_DIR", help=model_help)
+
+
 def add_recipe(parser: ArgumentParser) -> None:
     parser.add_argument("recipe", help=f"a TOML file or a shipped name: {', '.join(RECIPES)}")
     parser.add_argument(

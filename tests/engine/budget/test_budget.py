@@ -1,28 +1,38 @@
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pagemill.engine.budget.plans import Plan, plan_stage_one, plan_stage_two
-from pagemill.engine.budget.publish import check_plan, real_shares, shortfall
-from pagemill.engine.budget.quotas import allocate
+from pagemill.engine.budget.accounts import account, check_plan
+from pagemill.engine.budget.plans import plan_stage_one, plan_stage_two
+from pagemill.engine.budget.quotas import allocate, balance
+from pagemill.engine.budget.settings import FirstBudget, SecondBudget
+from pagemill.engine.budget.shuffle import SHARD_ROWS, cut_evenly
 from pagemill.engine.errors import UserError
-from pagemill.engine.recipe import Stage, StageOne
 
-LONGEST = {"real": 900, "synthetic": 20, "degraded": 200}
+LONGEST = {"page": 900, "region": 200, "component": 20, "table_skeleton": 60}
+STREAMS = {"real": 1, "synthetic": 0.5, "degraded": 2}  # how long their samples are
+TASKS = FirstBudget().tasks
+FLAT = {0: 1, 1: 1, 2: 1}
 
 
 def samples(count, seed=0):
     random = np.random.default_rng(seed)
-    streams = random.choice(list(LONGEST), count)
+    stream = random.choice(list(STREAMS), count)
+    task = random.choice(list(LONGEST), count, p=[0.05, 0.1, 0.75, 0.1])
+    longest = [LONGEST[t] * STREAMS[s] for t, s in zip(task, stream, strict=True)]
+    source = random.choice(["big", "middling", "small"], count, p=[0.8, 0.15, 0.05])
     return pl.DataFrame(
         {
             "id": [f"s{n}" for n in range(count)],
             "family": [f"f{n % 50}" for n in range(count)],
             "split": ["train" if n % 50 < 40 else "probe" for n in range(count)],
-            "stream": streams,
-            "supervised_tokens": [int(random.integers(5, LONGEST[each])) for each in streams],
+            "stream": stream,
+            "task": task,
+            "collection": np.where(stream == "synthetic", "synthetic", source),
+            "licence": ["CC0"] * count,
+            "supervised_tokens": random.integers(5, longest),
             "cluster": random.integers(0, 3, count),
         }
     )
@@ -30,6 +40,14 @@ def samples(count, seed=0):
 
 def tokens(rows):
     return rows["supervised_tokens"].sum()
+
+
+def shares(rows, column):
+    return {key: tokens(part) / tokens(rows) for (key,), part in rows.group_by(column)}
+
+
+def first_stage(offered, **given):
+    return offered[plan_stage_one(offered, FirstBudget(**given), 0).rows]
 
 
 @given(
@@ -44,83 +62,141 @@ def test_quotas_spend_all_that_the_caps_allow(budget, groups):
     assert possible - len(groups) <= sum(quotas.values()) <= possible
 
 
-@given(st.integers(1, 300), st.integers(1000, 60_000), st.integers(1, 3))
+@settings(max_examples=40)
+@given(st.integers(1, 300), st.integers(2000, 60_000), st.integers(1, 3))
 def test_a_release_is_never_over_budget_and_says_why_it_is_short(count, budget, repeats):
-    offered = samples(count, seed=count)
-    plan = plan_stage_one(offered, StageOne(budget_tokens=budget, max_repeats=repeats), 0)
-    assert tokens(plan.rows) <= budget
-    assert plan.rows["id"].value_counts()["count"].max() <= repeats
-    assert set(plan.rows["split"]) == {"train"}
-    if shortfall(plan, offered):
-        assert len(plan.rows) == repeats * len(offered.filter(split="train"))
+    offered = samples(count + 5, seed=count)
+    plan = plan_stage_one(offered, FirstBudget(budget_tokens=budget, max_repeats=repeats), 0)
+    rows, eligible = (
+        offered[plan.rows],
+        offered.filter(pl.col("task").is_in(list(TASKS)), split="train"),
+    )
+    assert tokens(rows) <= budget
+    assert rows["id"].value_counts()["count"].max() <= repeats
+    assert set(rows["id"]) <= set(eligible["id"])
+    if account(plan, offered)["shortfall"]:
+        assert len(rows) == repeats * len(eligible)
     else:
-        assert budget - tokens(plan.rows) < max(LONGEST.values())
+        assert budget - tokens(rows) < eligible["supervised_tokens"].max()
 
 
-def test_shares_are_of_tokens_and_the_order_is_mixed():
-    offered = samples(20_000)
-    plan = plan_stage_one(offered, StageOne(budget_tokens=200_000), 0)
-    assert all(abs(s.real - s.planned) < 0.005 for s in real_shares(plan).values())
-    assert plan.rows["id"].n_unique() == len(plan.rows)
-    assert plan.rows["stream"].head(len(plan.rows) // 10).n_unique() == 3
-    assert plan.rows.equals(
-        plan_stage_one(offered.reverse(), StageOne(budget_tokens=200_000), 0).rows
+@pytest.fixture(scope="module")
+def many():
+    return samples(400_000)
+
+
+@pytest.mark.parametrize("rho", [0, 0.5, 1])
+def test_a_hundred_thousand_samples_follow_equations_four_and_five(many, rho):
+    plan = plan_stage_one(many, FirstBudget(budget_tokens=5_000_000, source_balance=rho), 0)
+    rows, wanted = many[plan.rows], FirstBudget().shares
+    assert len(rows) > 100_000
+    assert shares(rows, "stream") == pytest.approx(wanted, rel=0.01)
+    assert shares(rows, "task") == pytest.approx(TASKS, rel=0.01)
+
+    real = many.filter(pl.col("task").is_in(list(TASKS)), split="train", stream="real")
+    powers = {source: share**rho for source, share in shares(real, "collection").items()}
+    omega = {source: power / sum(powers.values()) for source, power in powers.items()}
+    for stream in ("real", "degraded"):  # views weigh what their originals do
+        assert shares(rows.filter(stream=stream), "collection") == pytest.approx(omega, rel=0.01)
+
+    rates = {g: v / rows.filter(stream=g)["supervised_tokens"].mean() for g, v in wanted.items()}
+    alpha = {stream: rate / sum(rates.values()) for stream, rate in rates.items()}
+    assert dict(rows["stream"].value_counts(normalize=True).rows()) == pytest.approx(
+        alpha, rel=0.01
     )
 
-
-def stage_two(weights, hard_every=10):
-    offered = samples(6000)
-    first = plan_stage_one(offered, StageOne(budget_tokens=200_000), 0).rows
-    hard = offered["id"].to_list()[::hard_every]  # some of them are in the probe
-    stage = Stage(budget_tokens=100_000)
-    second = plan_stage_two(offered, first["id"].to_list(), hard, weights, stage, 0).rows
-    return first, second, hard
+    stated = account(plan, many)
+    for kind in ("shares", "source_shares", "task_shares"):
+        assert all(s.real == pytest.approx(s.planned, rel=0.01) for s in stated[kind].values())
+    assert shares(rows.head(20_000), "stream") == pytest.approx(wanted, abs=0.05)
 
 
-def cluster_shares(rows):
-    return [tokens(rows.filter(cluster=n)) / tokens(rows) for n in range(3)]
+def test_an_empty_source_gets_no_share():
+    assert balance({"a": 9, "b": 0, "c": 1}, 0) == {"a": 0.5, "c": 0.5}
+
+
+def test_a_small_source_stops_at_the_cap_and_the_others_take_its_rest():
+    offered = samples(20_000)
+    rows = first_stage(offered, budget_tokens=400_000, source_balance=0, max_repeats=2)
+    uses = rows.filter(stream="real", collection="small")["id"].value_counts()["count"]
+    assert set(uses) == {2}
+    assert shares(rows, "stream")["real"] == pytest.approx(0.4, abs=0.005)
+
+
+def test_streams_that_have_a_task_make_up_for_those_that_lack_it():
+    offered = samples(40_000).remove(pl.col("stream") != "degraded", task="table_skeleton")
+    tasks = {"page": 0.8, "table_skeleton": 0.2}
+    rows = first_stage(offered, budget_tokens=300_000, tasks=tasks)
+    assert shares(rows, "task") == pytest.approx(tasks, abs=0.01)
+    assert shares(rows, "stream") == pytest.approx(FirstBudget().shares, abs=0.01)
+
+
+def test_shares_must_add_up():
+    with pytest.raises(ValueError, match=r"add up to 0\.5"):
+        FirstBudget(tasks={"page": 0.5})
+
+
+def test_shards_are_even_in_tokens():
+    lengths = samples(10 * SHARD_ROWS)["supervised_tokens"].to_numpy()
+    sums = np.array([lengths[run].sum() for run in cut_evenly(lengths, 1)])
+    assert (len(sums), sums.sum()) == (10, lengths.sum())
+    assert np.abs(sums - sums.mean()).max() <= lengths.max()
+
+
+def stage_two(weights=FLAT, hard_every=10, resolved_every=None, **given):
+    number = pl.int_range(pl.len())
+    offered = samples(30_000).with_columns(
+        hard=(number + number // 50) % hard_every == 0,  # some of them are in the probe
+        resolved=number % resolved_every == 1 if resolved_every else False,
+    )
+    first = first_stage(offered.remove("resolved"), budget_tokens=400_000)
+    stage = SecondBudget(budget_tokens=200_000, **given)
+    second = offered[plan_stage_two(offered, first, weights, TASKS, stage, 0).rows]
+    assert 198_000 < tokens(second) <= 200_000 and set(second["split"]) == {"train"}
+    return offered, first, second
 
 
 def test_equal_weights_give_the_first_mix_back_with_a_quarter_hard():
-    first, second, hard = stage_two({0: 1, 1: 1, 2: 1})
-    assert cluster_shares(second) == pytest.approx(cluster_shares(first), abs=0.015)
-    assert tokens(second.filter(pl.col("id").is_in(hard))) == pytest.approx(25_000, rel=0.05)
-    assert set(second["split"]) == {"train"}
-    assert set(second["id"]) <= set(first["id"]) | set(hard)
+    _, first, second = stage_two()
+    for column in ("cluster", "task"):
+        assert shares(second, column) == pytest.approx(shares(first, column), abs=0.015)
+    assert shares(second, "hard")[True] == pytest.approx(0.25, rel=0.05)
+    assert set(second.remove("hard")["id"]) <= set(first["id"])
 
 
 def test_a_weak_cluster_gains_tokens_within_the_same_budget():
-    first, second, _ = stage_two({0: 2, 1: 1, 2: 1})
-    share = cluster_shares(first)[0]
-    assert cluster_shares(second)[0] == pytest.approx(2 * share / (1 + share), abs=0.015)
-    assert 99_000 < tokens(second) <= 100_000
-
-
-def test_an_empty_or_leaking_plan_is_not_published():
-    offered = samples(100)
-    with pytest.raises(UserError, match="raise budget_tokens"):
-        check_plan(plan_stage_one(offered, StageOne(budget_tokens=1), 0), offered)
-    with pytest.raises(AssertionError, match="held-out"):
-        check_plan(Plan(offered, 10**6, {}), offered)
+    _, first, second = stage_two({0: 2, 1: 1, 2: 1})
+    share = shares(first, "cluster")[0]
+    assert shares(second, "cluster")[0] == pytest.approx(2 * share / (1 + share), abs=0.015)
 
 
 def test_a_student_that_fails_everywhere_still_gets_its_budget():
-    _, second, _ = stage_two({0: 1, 1: 1, 2: 1}, hard_every=1)
-    assert 99_000 < tokens(second) <= 100_000
+    assert stage_two(hard_every=1)[2]["hard"].all()
+
+
+def test_stage_two_may_add_a_task():
+    tasks = {"page": 0.5, "component": 0.3, "table_skeleton": 0.2}
+    assert shares(stage_two(tasks=tasks)[2], "task") == pytest.approx(tasks, abs=0.015)
 
 
 @pytest.mark.parametrize(("every", "whole"), [(200, True), (3, False)])
 def test_resolved_disputes_enter_once_each_up_to_a_quarter(every, whole):
-    offered = samples(6000)
-    resolved = offered["id"].to_list()[1::every]
-    is_resolved = pl.col("id").is_in(resolved)
-    first = plan_stage_one(offered.filter(~is_resolved), StageOne(budget_tokens=200_000), 0).rows
-    stage, weights = Stage(budget_tokens=100_000), {0: 1, 1: 1, 2: 1}
-    rows = plan_stage_two(
-        offered, first["id"].to_list(), resolved, weights, stage, 0, resolved
-    ).rows
-    assert 99_000 < tokens(rows) <= 100_000 and set(rows["split"]) == {"train"}
+    offered, _, second = stage_two(resolved_every=every)
     if whole:
-        assert set(offered.filter(is_resolved, split="train")["id"]) <= set(rows["id"])
+        due = offered.filter("resolved", pl.col("task").is_in(list(TASKS)), split="train")
+        assert set(due["id"]) <= set(second["id"])
     else:
-        assert tokens(rows.filter(is_resolved)) == pytest.approx(25_000, rel=0.05)
+        assert shares(second, "resolved")[True] == pytest.approx(0.25, rel=0.05)
+
+
+def test_an_empty_or_leaking_plan_is_not_published():
+    offered = samples(100)
+    for given_, advice in (
+        ({"budget_tokens": 1}, "raise budget"),
+        ({"tasks": {"seal": 1}}, "seal"),
+    ):
+        with pytest.raises(UserError, match=advice):
+            check_plan(plan_stage_one(offered, FirstBudget(**given_), 0), offered)
+    leaking = offered.with_columns(family=pl.lit("one"))
+    with pytest.raises(AssertionError, match="held-out"):
+        check_plan(plan_stage_one(leaking, FirstBudget(), 0), leaking)

@@ -1,0 +1,144 @@
+"""Time and memory of planning both stages over ten million samples, by the flow's own functions.
+
+The store has the samples stage's real layout, without the images. Each step runs in a process of
+its own, so that its peak memory is its own.
+"""
+
+import os
+import resource
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from benchmarks.table import Row
+from pagemill.engine.budget.accounts import account
+from pagemill.engine.budget.publish import publish
+from pagemill.engine.budget.settings import FirstBudget, SecondBudget
+from pagemill.engine.budget.shuffle import SHARD_ROWS, spill_jobs
+from pagemill.engine.budget.stages import draft_stage_one, draft_stage_two
+from pagemill.engine.diagnosis.features import FEATURES
+from pagemill.engine.diagnosis.findings import Diagnosis, Finding
+from pagemill.engine.document import Entry
+from pagemill.engine.recipe import Recipe
+from pagemill.engine.release import Manifest, Shard
+from pagemill.engine.samples.pool import write_pool
+from pagemill.engine.schemas import SCHEMAS, to_parquet
+from pagemill.engine.shards import finished
+from pagemill.engine.store import Store
+
+SAMPLES = int(os.environ.get("PAGEMILL_SAMPLES", 10_000_000))
+_FOLDER = "work/samples/benchmark"
+_PER_PAGE, _PER_SHARD = 25, 400  # sixteen pages to a shard, as in the flow
+_TASKS = np.array(["page"] + ["region"] * 4 + ["component"] * 20)
+_LENGTHS = np.array([1000] + [150] * 4 + [30] * 20)
+_RECIPE = Recipe.model_construct(
+    stage1=FirstBudget(budget_tokens=SAMPLES * 90),
+    stage2=SecondBudget(budget_tokens=SAMPLES * 20),
+)
+
+
+def rows() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as scratch:
+        store = Store(Path(scratch))
+        _apart(_make_store, store)
+        for name, step in (("gather the pool", _gather), ("plan I", _first), ("plan II", _second)):
+            cpu, wall, peak = _apart(step, store)
+            yield Row(f"{name}, {SAMPLES:,} samples", cpu, "CPU s")
+            yield Row("  by the clock", wall, "s")
+            yield Row("  peak memory", peak / 1e9, "GB")
+
+
+def _apart(step: Callable[[Store], object], store: Store):
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(step, store).result()
+
+
+def _meter() -> Callable[[], tuple[float, float, int]]:
+    cpu, wall, unit = time.process_time(), time.monotonic(), 1 if sys.platform == "darwin" else 1024
+    return lambda: (
+        time.process_time() - cpu,
+        time.monotonic() - wall,
+        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit,
+    )
+
+
+def _gather(store: Store) -> tuple[float, float, int]:
+    used = _meter()
+    pages = finished(store, _FOLDER, {f"{page:024}" for page in range(SAMPLES // _PER_PAGE)})
+    store.create("pool", write_pool(store, pages).encode())
+    return used()
+
+
+def _first(store: Store) -> tuple[float, float, int]:
+    used = _meter()
+    draft = draft_stage_one(store, _RECIPE, store.read("pool").decode())
+    fields = account(draft.plan, draft.pool)
+    spill_jobs(draft.pool, draft.plan.rows)
+    cost = used()
+    shards = []
+    for number, start in enumerate(range(0, len(draft.plan.rows), SHARD_ROWS)):
+        ids = draft.pool.select("id")[draft.plan.rows[start : start + SHARD_ROWS]]
+        store.create(f"releases/first/{number}", to_parquet(ids.to_arrow()))
+        shards.append(Shard(path=str(number), rows=len(ids), supervised_tokens=0, sha256=""))
+    store.create("hard", "\n".join(ids["id"]).encode())
+    manifest = Manifest.model_construct(
+        id="first", stage=1, tokenizer="", lineage=draft.lineage, shards=shards, **fields
+    )
+    publish(store, manifest.model_copy(update={"tokenizer_revision": "", "tokenizer_digest": ""}))
+    return cost
+
+
+def _second(store: Store) -> tuple[float, float, int]:
+    used = _meter()
+    clusters = [
+        Finding(cluster=n, description="", families=0, error=0, shrunk=0, weight=1 + n % 3)
+        for n in range(_RECIPE.diagnosis.clusters)
+    ]
+    hard = store.read("hard").decode().split()
+    found = Diagnosis(checkpoint="", clusters=clusters, probe_samples=0, mined_samples=0, hard=hard)
+    draft = draft_stage_two(store, _RECIPE, "first", store.read("pool").decode(), found)
+    account(draft.plan, draft.pool)
+    spill_jobs(draft.pool, draft.plan.rows)
+    return used()
+
+
+def _make_store(store: Store) -> None:
+    random = np.random.default_rng(0)
+    pages = _PER_SHARD // _PER_PAGE
+    for shard in range(SAMPLES // _PER_SHARD):
+        digits = random.bytes(12 * _PER_SHARD).hex().encode()
+        ids = pa.array(np.frombuffer(digits, "S24")).cast(pa.string())
+        items = [f"{shard * pages + page:024}" for page in range(pages)]
+        stream = ("real", "synthetic", "degraded")[shard % 3]
+        source = "synthetic" if stream == "synthetic" else f"source {random.geometric(0.2)}"
+        lengths = np.tile(_LENGTHS, pages) * random.lognormal(0, 0.5, _PER_SHARD)
+        same = {
+            "split": "train" if shard % 25 else "eval",
+            "stream": stream,
+            "collection": source,
+            "licence": "CC0-1.0",
+        }
+        features = random.normal(size=_PER_SHARD * len(FEATURES))
+        records = {
+            "id": ids,
+            "family": np.repeat(items, _PER_PAGE),
+            "task": np.tile(_TASKS, pages),
+            "supervised_tokens": lengths.astype(np.int32) + 1,
+            "features": pa.ListArray.from_arrays(
+                range(0, len(features) + 1, len(FEATURES)), features
+            ),
+            **{name: pa.repeat(value, _PER_SHARD) for name, value in same.items()},
+        }
+        made = pa.ListArray.from_arrays(range(0, _PER_SHARD + 1, _PER_PAGE), ids)
+        index = pa.table([items, made, [[]] * pages], schema=SCHEMAS[Entry])
+        folder = store.path(f"{_FOLDER}/{shard:024}")
+        folder.mkdir(parents=True)
+        (folder / "records.parquet").write_bytes(to_parquet(pa.table(records)))
+        (folder / "index.parquet").write_bytes(to_parquet(index))

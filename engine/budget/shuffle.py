@@ -1,0 +1,86 @@
+"""Moves samples from the shards that made them to a release's shards, in two passes.
+
+Every release shard draws on source shards from all over the store, so filling each directly would
+read every source shard again and again. The first pass reads each once and spills the chosen
+samples to scratch files. The second fetches each row from there with one seek.
+"""
+
+import hashlib
+import json
+import math
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from pagemill.engine.budget.fill import Rows
+from pagemill.engine.document import Sample
+from pagemill.engine.release import SCHEMA, Shard
+from pagemill.engine.samples.pool import refs_of
+from pagemill.engine.schemas import to_parquet
+from pagemill.engine.shards import load, load_images
+from pagemill.engine.store import Store
+
+SHARD_BYTES = 128 << 20
+SHARD_ROWS = 2000
+_SPILL_ROWS = 2000  # for one job, about
+
+Places = NDArray[np.int64]
+"""For each sample: its spill file, its offset there, and the bytes of its fields and its image."""
+
+
+def spill_jobs(pool: pl.DataFrame, rows: Rows) -> list[pl.DataFrame]:
+    """The chosen samples once each, in lots that share no source shard."""
+    chosen = pool.select("id", "shard").with_row_index("row")[np.unique(rows)]
+    sizes = chosen.group_by("shard", maintain_order=True).len()
+    lots = sizes.select("shard", lot=pl.col("len").cum_sum() // _SPILL_ROWS)
+    return chosen.join(lots, on="shard").partition_by("lot", include_key=False)
+
+
+def spill(
+    store: Store, scratch: Path, number: int, samples: pl.DataFrame, recount: Callable[[str], int]
+) -> Places:
+    places = {}
+    with (scratch / str(number)).open("wb") as file:
+        for part in samples.partition_by("shard"):
+            refs = refs_of(part)
+            loaded = zip(load(store, Sample, refs), load_images(store, refs), strict=True)
+            for sample, image in loaded:
+                if recount(sample.target) != sample.supervised_tokens:
+                    raise AssertionError(f"the tokens of sample {sample.id} do not recount")
+                fields = {name: getattr(sample, name) for name in SCHEMA.names if name != "image"}
+                text = json.dumps(fields).encode()
+                places[sample.id] = number, file.tell(), len(text), len(image)
+                file.writelines([text, image])
+    return np.array([places[id] for id in samples["id"]], np.int64)
+
+
+def cut_evenly(tokens: NDArray[np.integer], size: int) -> Iterator[slice]:
+    """Runs of rows that are each within one sample of the mean in tokens. `size` is in bytes."""
+    count = math.ceil(max(size / SHARD_BYTES, len(tokens) / SHARD_ROWS))
+    ends = tokens.cumsum(dtype=np.int64)
+    cuts = np.searchsorted(ends - tokens / 2, np.linspace(0, ends[-1], count + 1))
+    return (slice(*pair) for pair in pairwise(np.unique(cuts)))
+
+
+def write_shard(store: Store, scratch: Path, release: str, number: int, places: Places) -> Shard:
+    rows = [_fetch(scratch, *place) for place in places.tolist()]
+    path = f"shard-{number:05}.parquet"
+    name = f"releases/{release}/{path}"
+    store.create(name, to_parquet(pa.Table.from_pylist(rows, SCHEMA), places[:, 3].tolist()))
+    with store.open(name) as file:  # what is stored, which an interrupted run may have written
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    tokens = sum(row["supervised_tokens"] for row in rows)
+    return Shard(path=path, rows=len(rows), supervised_tokens=tokens, sha256=sha256)
+
+
+def _fetch(scratch: Path, number: int, offset: int, text: int, image: int) -> dict[str, Any]:
+    with (scratch / str(number)).open("rb") as file:
+        file.seek(offset)
+        row: dict[str, Any] = json.loads(file.read(text))
+        return row | {"image": {"bytes": file.read(image), "path": f"{row['id']}.png"}}
