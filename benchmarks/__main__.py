@@ -19,6 +19,7 @@ NAMES = (
     "realism",
     "budget",
     "learning",
+    "train",
     "loop",
 )
 

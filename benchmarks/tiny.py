@@ -29,24 +29,25 @@ _TEMPLATE = (
 )
 
 
-def save_qwen(folder: Path, kind: str) -> Path:
+def save_qwen(folder: Path, kind: str, width: int = 32) -> Path:
     """A qwen3_vl, qwen2_5_vl or qwen3 in its real classes, with a vocabulary of bytes."""
     special = [f"<|{name}|>" for name in _SPECIAL.split()]
     vocabulary = {token: n for n, token in enumerate([*sorted(ByteLevel.alphabet()), *special])}
     tokenizer = hf.Qwen2Tokenizer(
         vocab=vocabulary, merges=[], eos_token="<|im_end|>", extra_special_tokens=special
     )
-    text = {"vocab_size": len(vocabulary), "hidden_size": 32, "intermediate_size": 64}
-    text |= {"num_hidden_layers": 2, "num_attention_heads": 2, "num_key_value_heads": 1}
+    text = {"vocab_size": len(vocabulary), "hidden_size": width, "intermediate_size": 2 * width}
+    text |= {"num_hidden_layers": 2, "num_attention_heads": width // 16}
+    text |= {"num_key_value_heads": width // 32}
     text |= {"head_dim": 16, "bos_token_id": 256, "eos_token_id": 258}
-    torch.manual_seed(0)
+    torch.manual_seed(len(kind))
     if kind == "qwen3":
         config = hf.AutoConfig.for_model(kind, **text, tie_word_embeddings=True)
         hf.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
         tokenizer.save_pretrained(folder)
         return folder
-    vision: dict[str, Any] = {"depth": 2, "hidden_size": 16, "intermediate_size": 32}
-    vision |= {"num_heads": 2, "out_hidden_size": 32, "patch_size": 14}
+    vision: dict[str, Any] = {"depth": 2, "hidden_size": width // 2, "intermediate_size": width}
+    vision |= {"num_heads": 2, "out_hidden_size": width, "patch_size": 14}
     vision |= {"deepstack_visual_indexes": [0], "fullatt_block_indexes": [1]}
     rope = {"rope_type": "default", "rope_theta": 1e4, "mrope_section": [4, 2, 2]}
     config = hf.AutoConfig.for_model(
@@ -69,7 +70,7 @@ def save_qwen(folder: Path, kind: str) -> Path:
 def write_release(folder: Path, model: Path, words: Sequence[int], shard_rows: int = 5) -> Path:
     """One sample for each count of words, on noise of several sizes."""
     student, random = Student(model=str(model)), np.random.default_rng(0)
-    encoder, rows, shards = Encoder(model, student), [], []
+    encoder, rows = Encoder(model, student), []
     for number, count in enumerate(words):
         pixels = random.integers(0, 255, (56, 56 + 28 * (number % 3), 3), np.uint8)
         Image.fromarray(pixels).save(file := io.BytesIO(), "PNG")
@@ -78,7 +79,14 @@ def write_release(folder: Path, model: Path, words: Sequence[int], shard_rows: i
         inputs, labels = encoder.encode(file.getvalue(), row["prompt"], row["target"])
         row |= {"supervised_tokens": len(labels), "total_tokens": inputs["input_ids"].shape[1]}
         rows.append(row | {"image": {"bytes": file.getvalue(), "path": None}})
+    return write_rows(folder, model, encoder, rows, shard_rows)
+
+
+def write_rows(
+    folder: Path, model: Path, encoder: Encoder, rows: list[dict[str, Any]], shard_rows: int
+) -> Path:
     folder.mkdir(parents=True)
+    shards = []
     for start in range(0, len(rows), shard_rows):
         held, path = rows[start : start + shard_rows], folder / f"shard-{start:05}.parquet"
         pq.write_table(pa.Table.from_pylist(held, SCHEMA), path)

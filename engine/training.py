@@ -5,14 +5,14 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
-from pagemill.engine.settings import Count, Settings, Share, Size
+from pagemill.engine.settings import Settings, Share, Size
 
 Part = Literal["vision", "aligner", "language"]
 PARTS: tuple[Part, ...] = get_args(Part)
 Rate = Annotated[float, Field(strict=True, gt=0)]
 
 # These change only the order of a sum, so a run may resume under other values.
-PLACEMENT = {"workers", "batch_tokens", "gradient_checkpointing", "save_steps"}
+PLACEMENT = {"workers", "batch_tokens", "gradient_checkpointing", "save_minutes", "save_steps"}
 
 
 class Lora(Settings):
@@ -31,6 +31,7 @@ class Grpo(Settings):
 
 
 class Training(Settings):
+    continues: bool = False  # an earlier stage, so a new assembly will not do
     freeze: tuple[Part, ...] = ()
     learning_rate: Rate = 1e-5
     learning_rates: dict[Part, Rate] = {}  # for the parts that differ
@@ -46,7 +47,8 @@ class Training(Settings):
     workers: Size | None = None  # one for each GPU
     batch_tokens: Size | None = None  # of one forward pass, with images and padding
     gradient_checkpointing: bool = True
-    save_steps: Count = 200
+    save_minutes: Rate = 15
+    save_steps: Size | None = None  # as well
 
     @model_validator(mode="after")
     def _something_learns(self) -> Self:

@@ -1,4 +1,4 @@
-"""The gradient of a batch's summed loss (WeVisDoc eq. 1-2), with logits only where there is loss."""
+"""The gradient of a batch's summed loss (WeVisDoc eq. 1-2), with logits only at its targets."""
 
 from collections.abc import Callable
 from typing import Any

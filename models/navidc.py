@@ -3,7 +3,7 @@
 Each checkpoint holds a copy of this file for `trust_remote_code`, so it imports no Pagemill.
 """
 
-from typing import Any
+from typing import Any, ClassVar
 
 from torch import nn
 from transformers import (
@@ -22,7 +22,7 @@ from transformers.models.qwen2_5_vl.modeling_qwen2_5_vl import (
 
 class NavidcConfig(Qwen3VLConfig):
     model_type = "navidc"
-    sub_configs_defaults = {
+    sub_configs_defaults: ClassVar[Any] = {
         "vision_config": Qwen2_5_VLVisionConfig,
         "text_config": Qwen3VLTextConfig,
     }

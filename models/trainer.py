@@ -66,6 +66,7 @@ def _train(job: TrainingJob, method: Method, note: Callable[[str], None]) -> Non
     steps = _resume(job.out / RESUME, trained, optimiser)
 
     rows = read_steps(job.store, job.manifest, sizes, len(steps))
+    saved = time.monotonic()
     with ExitStack() as stack:
         gradients = stack.enter_context(closing(method(job, model, encoder, rows)))
         if rank == 0:  # steps that a broken run logged after its last save are hidden
@@ -88,8 +89,10 @@ def _train(job: TrainingJob, method: Method, note: Callable[[str], None]) -> Non
             steps.append(step)
             if rank == 0:
                 _log(writer, number, step, optimiser)
-                if training.save_steps and number % training.save_steps == 0:
+                due = time.monotonic() - saved > 60 * training.save_minutes
+                if due or (training.save_steps and number % training.save_steps == 0):
                     _save_state(job.out / RESUME, trained, optimiser, steps)
+                    saved = time.monotonic()
     del optimiser
 
     if rank == 0:

@@ -27,12 +27,14 @@ def device() -> torch.device:
 
 def load_processor(path: Path, options: Mapping[str, Any]) -> Any:
     config = _read_config(path)
-    kind: Any = transformers.PROCESSOR_MAPPING.get(type(config), None)
-    if kind is None or "video_processor" not in kind.get_attributes():
-        kind = transformers.AutoProcessor
-    else:
-        kind = without_video(kind)
-    return kind.from_pretrained(path, padding_side="left", **options)
+    try:
+        kind: Any = transformers.PROCESSOR_MAPPING.get(type(config), None)
+        filming = kind is not None and "video_processor" in kind.get_attributes()
+        loader = without_video(kind) if filming else transformers.AutoProcessor
+        return loader.from_pretrained(path, padding_side="left", **options)
+    except ImportError as error:
+        needs = " ".join(str(error).split()).partition(". ")[0]
+        raise UserError(f"cannot load the processor of {path} ({needs}); install that") from None
 
 
 def without_video(kind: Any) -> Any:

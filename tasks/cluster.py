@@ -17,7 +17,7 @@ import ray
 from ray.exceptions import OutOfMemoryError, RayActorError, RayError, RayTaskError
 
 from pagemill.engine.errors import Outage, UserError
-from pagemill.tasks.jobs import CRASH_ADVICE, Crash, Job, Runner, Workers
+from pagemill.tasks.jobs import CRASH_ADVICE, TORCH_ENVIRONMENT, Crash, Job, Runner, Workers
 from pagemill.tasks.progress import Progress
 from pagemill.tasks.worker import Worker
 
@@ -139,10 +139,7 @@ def worker_environment(cpus: int) -> dict[str, str]:
         "HF_HUB_OFFLINE": "1",
         "OMP_NUM_THREADS": str(cpus),
         "OPENCV_FOR_THREADS_NUM": str(cpus),
-        # At its default, torch's waiting threads spin so long that a busy machine stalls them.
-        "GOMP_SPINCOUNT": "20000",
-        # Huge pages for torch, which otherwise faults in each layer's activations afresh.
-        "THP_MEM_ALLOC_ENABLE": "1",
+        **TORCH_ENVIRONMENT,
     }
 
 

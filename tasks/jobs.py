@@ -15,6 +15,12 @@ Job = TypeVar("Job")
 Setup = Callable[[], AbstractContextManager[Any]]
 
 CRASH_ADVICE = "free some memory and run again"
+TORCH_ENVIRONMENT = {
+    # At its default, torch's waiting threads spin so long that a busy machine stalls them.
+    "GOMP_SPINCOUNT": "20000",
+    # Huge pages for torch, which otherwise faults in each layer's activations afresh.
+    "THP_MEM_ALLOC_ENABLE": "1",
+}
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ import ray.train
 import torch.distributed as dist
 from ray.train.backend import Backend
 from ray.train.torch import TorchConfig, TorchTrainer
+from ray.train.v2.api.config import RunConfig
 
 from pagemill.engine.checkpoint import TrainingJob
 from pagemill.engine.errors import Outage, UserError
@@ -49,25 +50,20 @@ def train_on_ray(job: TrainingJob, workers: int | None, progress: Progress) -> N
         loopback = "lo0" if os.uname().sysname == "Darwin" else "lo"
         environment |= {"GLOO_SOCKET_IFNAME": loopback, "NCCL_SOCKET_IFNAME": loopback}
 
-    with tempfile.TemporaryDirectory(prefix=".ray-", dir=job.out) as name:
+    with tempfile.TemporaryDirectory(
+        prefix=".ray-", dir=job.out, ignore_cleanup_errors=True
+    ) as name:
         scratch = Path(name)
         trainer = TorchTrainer(
             lambda: _work(job, scratch, "nccl" if gpus else "gloo"),
             torch_config=_MeetInFile(),
             scaling_config=ray.train.ScalingConfig(num_workers=workers, use_gpu=bool(gpus)),
-            run_config=ray.train.RunConfig(
+            run_config=RunConfig(
                 name="run", storage_path=name, worker_runtime_env={"env_vars": environment}
             ),
         )
         logging.getLogger("ray.train").setLevel(logging.CRITICAL)
-        over = threading.Event()
-        threading.Thread(target=_listen, args=(scratch, progress, over), daemon=True).start()
-        try:
-            trainer.fit()
-        except ray.train.TrainingFailedError as error:
-            raise _cause(error) from None
-        finally:
-            over.set()
+        _fit(trainer, scratch, progress)
 
 
 def _work(job: TrainingJob, scratch: Path, backend: str) -> None:
@@ -76,7 +72,7 @@ def _work(job: TrainingJob, scratch: Path, backend: str) -> None:
         raise UserError(f"a worker cannot see {job.out}; name a folder that all nodes share")
     context = ray.train.get_context()
     rank, workers = context.get_world_rank(), context.get_world_size()
-    meeting = dist.FileStore(str(scratch / "meeting"), workers)
+    meeting = dist.FileStore(str(scratch / "meeting"), workers)  # type: ignore[attr-defined]
     dist.init_process_group(
         backend, store=meeting, rank=rank, world_size=workers, timeout=_PATIENCE
     )
@@ -90,10 +86,23 @@ def _work(job: TrainingJob, scratch: Path, backend: str) -> None:
     dist.destroy_process_group()
 
 
-def _listen(scratch: Path, progress: Progress, over: threading.Event) -> None:
-    while not over.wait(1):
+def _fit(trainer: TorchTrainer, scratch: Path, progress: Progress) -> None:
+    """Off the main thread, where Ray Train would turn an interrupt into a successful exit."""
+    errors: list[Exception] = []
+
+    def fit() -> None:
+        try:
+            trainer.fit()
+        except Exception as error:  # noqa: BLE001 (it is raised again below)
+            errors.append(error)
+
+    (thread := threading.Thread(target=fit, daemon=True)).start()
+    while thread.is_alive():
+        thread.join(1)
         with suppress(OSError):
             progress.note = (scratch / "note").read_text() or progress.note
+    if errors:
+        raise _cause(errors[0]) from None
 
 
 def _cause(error: Exception) -> Exception:

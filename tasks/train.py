@@ -2,7 +2,7 @@
 
 from filelock import FileLock
 
-from pagemill.engine.checkpoint import TrainingJob, checkpoint_folder, read_checkpoint
+from pagemill.engine.checkpoint import RECORD, TrainingJob, checkpoint_folder, read_checkpoint
 from pagemill.engine.recipe import Recipe
 from pagemill.engine.release import read_manifest
 from pagemill.engine.store import Store
@@ -41,6 +41,8 @@ def fine_tune(store: Store, recipe: Recipe, release: str, parent: str | None) ->
 
 
 def _train(job: TrainingJob, progress: Progress) -> None:
+    if (job.out / RECORD).exists():  # a run ended just before it could move the folder
+        return
     job.out.mkdir(exist_ok=True)
     alone: Workers[TrainingJob] = Workers(lambda _, job: run_job(job, note), model=True)
     if (workers := job.training.workers or capacity(alone)[0]) == 1:

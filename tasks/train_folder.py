@@ -27,6 +27,9 @@ def stage_training(recipe: Recipe | None, manifest: Manifest) -> Training:
 def checkpoint_id(
     manifest: Manifest, parent: str | None, student: Student, training: Training, seed: int
 ) -> str:
+    if training.continues and student.vision and not parent:
+        fix = "name its checkpoint with pagemill train --model"
+        raise UserError(f"this stage continues an earlier one; {fix}")
     # By its rows, so that a release which differs only in its lineage trains nothing again.
     rows = [shard.sha256 for shard in manifest.shards]
     settings = training.model_dump(exclude=PLACEMENT)

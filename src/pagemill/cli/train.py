@@ -1,12 +1,13 @@
 """Train a model on a release. The same command again resumes an interrupted run."""
 
+import logging
 import os
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
 from pagemill.cli.options import positive, user_path
 from pagemill.cli.result import Result
-from pagemill.engine.errors import Outage
+from pagemill.engine.errors import Outage, UserError
 from pagemill.flows import RECIPES
 
 if TYPE_CHECKING:
@@ -32,9 +33,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def execute(options: Namespace) -> Result:
     from pagemill.engine.checkpoint import read_record
+    from pagemill.tasks.jobs import TORCH_ENVIRONMENT
     from pagemill.tasks.progress import show_progress
     from pagemill.tasks.train_folder import claim_folder
 
+    os.environ.update(TORCH_ENVIRONMENT | dict(os.environ))  # before torch is imported
     job = _job(options)
     with claim_folder(job) as unfinished, show_progress("train") as progress:
         if unfinished:
@@ -59,7 +62,7 @@ def execute(options: Namespace) -> Result:
 
 
 def _job(options: Namespace) -> "TrainingJob":
-    from pagemill.engine.checkpoint import TrainingJob
+    from pagemill.engine.checkpoint import TrainingJob, checkpoint_folder
     from pagemill.engine.recipe import Student
     from pagemill.engine.recipe_files import load_recipe
     from pagemill.engine.release import open_release
@@ -71,8 +74,13 @@ def _job(options: Namespace) -> "TrainingJob":
     recipe = load_recipe(options.recipe, RECIPES) if options.recipe else None
     counted_with = Student.model_validate(manifest.student | {"model": manifest.tokenizer})
     student = recipe.student if recipe else counted_with
-    if options.model:
-        model = os.path.expanduser(options.model)
+    model = options.model
+    if not model and manifest.lineage.checkpoint:  # Stage II mends the errors of that one
+        model = str(store.path(checkpoint_folder(manifest.lineage.checkpoint)))
+        if not store.exists(checkpoint_folder(manifest.lineage.checkpoint)):
+            raise UserError("a Stage II release continues a checkpoint; name it with --model")
+    if model:
+        model = os.path.expanduser(model)
         model = os.path.abspath(model) if model.startswith(".") else model  # noqa: PTH100
         student = student.model_copy(update={"model": model, "revision": None, "vision": None})
     training = stage_training(recipe, manifest)
@@ -80,13 +88,13 @@ def _job(options: Namespace) -> "TrainingJob":
     given = {"max_steps": options.max_steps, "workers": options.workers, "lora": lora}
     given["grpo"] = options.grpo and (training.grpo or Grpo())
     training = training.model_copy(update={name: each for name, each in given.items() if each})
-    seed, weights = recipe.seed if recipe else 0, student_weights(student)
+    seed = recipe.seed if recipe else 0
     return TrainingJob(
         id=checkpoint_id(manifest, None, student, training, seed),
         store=store,
         manifest=manifest,
         start=student.model,
-        weights=weights.path,
+        weights=student_weights(student).path,
         student=student,
         training=training,
         seed=seed,
@@ -113,7 +121,7 @@ def _train(job: "TrainingJob", address: str | None, progress: "Progress") -> Non
     with local_ray():
         if address:
             try:
-                ray.init(address=address, log_to_driver=False, logging_level="CRITICAL")
+                ray.init(address=address, log_to_driver=False, logging_level=logging.CRITICAL)
             except (ConnectionError, ValueError):
                 raise Outage(f"no Ray cluster answers at {address}; check the address") from None
         train_on_ray(job, job.training.workers, progress)

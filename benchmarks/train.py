@@ -1,0 +1,108 @@
+"""Supervised tokens a CPU second, and padding, beside TRL's SFTTrainer.
+
+Both train every weight of one small model on one release, in float32 with gradient checkpointing,
+on one thread. Ours also loads and saves the model within its time.
+"""
+
+import io
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers as hf
+from PIL import Image
+
+from benchmarks.table import Row, cpu_seconds
+from benchmarks.tiny import write_release
+from pagemill.engine.checkpoint import TrainingJob, read_record
+from pagemill.engine.recipe import Student
+from pagemill.engine.release import open_release, read_rows
+from pagemill.engine.training import Training
+from pagemill.models.sft import sft
+from pagemill.models.trainer import train
+from pagemill.models.vlm import conversation
+from pagemill.models.weights import fetch_weights
+
+SAMPLES, SAMPLES_PER_STEP = 64, 32
+
+
+def rows() -> Iterator[Row]:
+    torch.set_num_threads(1)
+    with tempfile.TemporaryDirectory() as name:
+        model, out = _save_student(Path(name, "model")), Path(name, "out")
+        # Most samples are crops of a few lines, and a few are pages.
+        words = np.random.default_rng(0).lognormal(4, 1.2, SAMPLES).clip(2, 1000).astype(int)
+        store, manifest = open_release(write_release(Path(name, "release"), model, list(words), 16))
+        student, training = Student(model=name), Training(samples_per_step=SAMPLES_PER_STEP)
+        job = TrainingJob("", store, manifest, name, model, student, training, 0, out)
+        ours = manifest.supervised_tokens / cpu_seconds(lambda: train(job, sft, lambda _: None))
+        for batch, peer in ((8, "TRL, its default batch of 8"), (1, "TRL, batch of 1")):
+            seconds, padding = _trl(job, batch)
+            theirs = manifest.supervised_tokens / seconds
+            yield Row("SFT, supervised tokens", ours, "a CPU second", peer, theirs)
+            if batch > 1:
+                share = 100 * read_record(out).padding
+                yield Row("SFT, padding", share, "% of tokens", peer, 100 * padding)
+
+
+def _save_student(folder: Path) -> Path:
+    """SmolVLM's architecture and vocabulary, with 64 tokens for an image and random weights."""
+    real = fetch_weights("HuggingFaceTB/SmolVLM-256M-Instruct", None).path
+    config: Any = hf.AutoConfig.from_pretrained(real)
+    small = {"hidden_size": 128, "intermediate_size": 512, "num_attention_heads": 2}
+    config.vision_config.update(small | {"num_hidden_layers": 2, "image_size": 256})
+    config.text_config.update(small | {"num_hidden_layers": 8, "num_key_value_heads": 1})
+    config.scale_factor = 2
+    torch.manual_seed(0)
+    hf.AutoModelForImageTextToText.from_config(config, dtype=torch.float32).save_pretrained(folder)
+    tile = {"longest_edge": 256}
+    options = {"do_image_splitting": False, "size": tile, "max_image_size": tile}
+    hf.AutoProcessor.from_pretrained(real, **options).save_pretrained(folder)
+    return folder
+
+
+def _trl(job: TrainingJob, batch: int) -> tuple[float, float]:
+    """Its CPU seconds, and the share of padding in its batches."""
+    from datasets import Dataset
+    from trl import SFTConfig, SFTTrainer
+
+    samples = [
+        {
+            "images": [Image.open(io.BytesIO(row["image"]["bytes"]))],
+            "prompt": conversation(row["prompt"]),
+            "completion": [
+                {"role": "assistant", "content": [{"type": "text", "text": row["target"]}]}
+            ],
+        }
+        for row in read_rows(job.store, job.manifest)
+    ]
+    settings = SFTConfig(
+        output_dir=str(job.out.with_name("trl")),
+        per_device_train_batch_size=batch,
+        gradient_accumulation_steps=SAMPLES_PER_STEP // batch,
+        gradient_checkpointing=True,
+        num_train_epochs=1,
+        max_length=None,
+        use_cpu=True,
+        bf16=False,
+        save_strategy="no",
+        report_to="none",
+        disable_tqdm=True,
+    )
+    trainer = SFTTrainer(str(job.weights), settings, train_dataset=Dataset.from_list(samples))
+    collate, masks = trainer.data_collator, []
+
+    def watch(samples: Any) -> Any:
+        inputs = collate(samples)
+        masks.append(inputs["attention_mask"].flatten())
+        return inputs
+
+    trainer.data_collator = watch
+    with redirect_stdout(sys.stderr):
+        seconds = cpu_seconds(trainer.train)
+    return seconds, 1 - torch.cat(masks).float().mean().item()
