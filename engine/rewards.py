@@ -118,17 +118,22 @@ def task_reward(
 
 def text_reward(completions: Sequence[Completion], **columns: Any) -> list[float]:
     """1 - NED, for rows that are all plain text."""
-    return task_reward(completions, **columns | {"task": ["text"] * len(completions)})
+    return _all_as("text", completions, columns)
 
 
 def table_reward(completions: Sequence[Completion], **columns: Any) -> list[float]:
     """TEDS, for rows that are all OTSL."""
-    return task_reward(completions, **columns | {"task": ["table_skeleton"] * len(completions)})
+    return _all_as("table_skeleton", completions, columns)
 
 
 def formula_reward(completions: Sequence[Completion], **columns: Any) -> list[float]:
     """CDM, for rows that are all LaTeX. The first inexact reply starts a browser."""
-    return task_reward(completions, **columns | {"task": ["formula_skeleton"] * len(completions)})
+    return _all_as("formula_skeleton", completions, columns)
+
+
+def _all_as(task: Task, completions: Sequence[Completion], columns: dict[str, Any]) -> list[float]:
+    columns["task"] = [task] * len(completions)
+    return task_reward(completions, **columns)
 
 
 def _text(completion: Completion) -> str:

@@ -19,6 +19,18 @@ from pagemill.models.vlm import conversation, encode_prompts, load_processor
 _PLACEHOLDER = "\ue000"
 
 
+def followed_by(prompt: Any, tokens: torch.Tensor) -> dict[str, torch.Tensor]:
+    """One prompt's inputs, with an answer's tokens after them."""
+    shape, answer = prompt["input_ids"].shape, tokens[None]
+    tails = {"input_ids": answer, "attention_mask": torch.ones_like(answer)}
+    return {  # any other per-token input marks image tokens, or none
+        name: torch.cat([value, tails.get(name, torch.zeros_like(answer))], dim=1)
+        if value.shape == shape
+        else value
+        for name, value in prompt.items()
+    }
+
+
 class Encoder:
     def __init__(self, path: Path, student: Student) -> None:
         self.processor = load_processor(path, student.processor)
@@ -55,14 +67,10 @@ class Encoder:
     def encode(self, image: bytes, prompt: str, target: str) -> tuple[Any, torch.Tensor]:
         """The model's inputs, and the supervised tokens with which they end."""
         inputs = encode_prompts(self.processor, [image], [prompt])
-        labels = torch.tensor([self.supervised(target)])
-        shape = inputs["input_ids"].shape
-        self._check_length(shape[1] + labels.shape[1])
-        tails = {"input_ids": labels, "attention_mask": torch.ones_like(labels)}
-        for name, value in list(inputs.items()):
-            if value.shape == shape:  # any other per-token input marks image tokens, or none
-                inputs[name] = torch.cat([value, tails.get(name, torch.zeros_like(labels))], dim=1)
-        return inputs, labels[0]
+        labels = torch.tensor(self.supervised(target))
+        self._check_length(inputs["input_ids"].shape[1] + len(labels))
+        inputs.update(followed_by(inputs, labels))
+        return inputs, labels
 
     def count(self, image: bytes, prompt: str, target: str) -> int:
         return self.tokens(Image.open(BytesIO(image)).size, prompt, target).supervised
