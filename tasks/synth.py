@@ -37,7 +37,7 @@ def synthesise(store: Store, recipe: Recipe, labelled: Sequence[Labelled] = ()) 
     wanted = recipe.synth.model_dump(exclude={"pages", "families", "labels"})
     stage: Stage[tuple[int, Split]] = Stage(
         name="synth",
-        version=2,
+        version=3,
         settings=(wanted, families_digest(recipe.synth.families), recipe.splits, toolchain()),
         record=Page,
         workers=Workers(work, setup=open_compiler, job_seconds=SHARD_SECONDS),

@@ -40,6 +40,7 @@ _FLAGS = (
     "--disable-threaded-compositing",
     "--in-process-gpu",
     "--enable-features=NetworkServiceInProcess2",
+    "--js-flags=--max-opt=1 --single-threaded-gc",  # optimising costs more than it saves
 )
 _PDF_DATE = re.compile(rb"(/(?:Creation|Mod)Date \(D:)\d{14}")
 
@@ -68,7 +69,8 @@ class Compiler:
         for _ in range(2):
             page = self.browser()
             try:
-                return place_page(page, program), print_page(page, program)
+                survey, scale = place_page(page, program)
+                return survey, print_page(page, program, scale)
             except Outage as error:
                 cause = str(error)
                 self.close()
@@ -169,24 +171,24 @@ def toolchain() -> dict[str, str]:
     }
 
 
-def place_page(page: PipedPage, program: Program) -> Survey:
-    """It stays in the document until it is printed."""
+def place_page(page: PipedPage, program: Program) -> tuple[Survey, float]:
+    """With the scale at which to print it. It stays in the document until it is printed."""
     given = {name: getattr(program, name) for name in ("html", "css", "width", "height")}
     given["kinds"] = {block.id: block.kind for block in program.blocks}
     # One string crosses the protocol much faster than a tree of values.
-    report = page.evaluate(f"JSON.stringify(attempt(() => place({json.dumps(given)})))")
-    survey = read_survey(json.loads(report))
+    report = json.loads(page.evaluate(f"JSON.stringify(attempt(() => place({json.dumps(given)})))"))
+    survey = read_survey(report)
     check_glyphs(survey)
-    return survey
+    return survey, report["scale"]
 
 
-def print_page(page: PipedPage, program: Program) -> bytes:
+def print_page(page: PipedPage, program: Program, scale: float) -> bytes:
     reply = page.call(
         "Page.printToPDF",
         # With room to spare, since Chromium shrinks a page that is wider than its paper.
         paperWidth=(program.width + 2) / CSS_DPI,
         paperHeight=(program.height + 2) / CSS_DPI,
-        scale=page.evaluate("printScale()"),
+        scale=scale,
         printBackground=True,
         generateTaggedPDF=False,
         **dict.fromkeys(("marginTop", "marginRight", "marginBottom", "marginLeft"), 0),

@@ -18,6 +18,7 @@ from pagemill.engine.synth.programs import Program
 
 _DPI = 150
 _SEVERITY = 0.3
+_SEEDS = {"scan": 1, "photo": 4}  # whose light is even enough for Tesseract
 _A5 = 559, 794
 _CSS = """
 & { padding: 56px; color: #111; }
@@ -133,4 +134,6 @@ def _program(blocks: tuple[Block, ...], look: Literal["serif", "sans"]) -> Progr
 
 def _capture(compiler: Compiler, program: Program, capture: ViewCapture) -> bytes:
     page = compile_page(compiler, program, _DPI)
-    return make_view(original(decode(page.image), page.blocks), capture, 1, _SEVERITY).image
+    return make_view(
+        original(decode(page.image), page.blocks), capture, _SEEDS[capture], _SEVERITY
+    ).image

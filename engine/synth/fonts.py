@@ -8,11 +8,13 @@ import logging
 import subprocess
 import sys
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, reduce
 from pathlib import Path
 from random import Random
 from typing import Literal, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
 from PIL import ImageFont
 
 from pagemill.engine.errors import UserError
@@ -52,8 +54,10 @@ class Face(NamedTuple):
 
 
 class _Coverage(NamedTuple):
-    inked: frozenset[str]
-    blank: frozenset[str]  # mapped to an empty glyph, so the browser looks no further
+    """A flag for each code point. Sets would hold megabytes for every Chinese font."""
+
+    inked: NDArray[np.bool_]
+    blank: NDArray[np.bool_]  # mapped to an empty glyph, so the browser looks no further
 
 
 def pick_font(rng: Random, language: str, look: Look = "serif") -> str:
@@ -96,8 +100,9 @@ def lacking(font_family: str, text: str) -> set[str]:
         name = entry.strip(" '\"")
         if left and name.startswith(_PREFIX) and name.removeprefix(_PREFIX) in _families():
             coverage = _coverage(name.removeprefix(_PREFIX))
-            blank |= left & coverage.blank
-            left = left - coverage.inked - blank
+            left = {each for each in left if not coverage.inked[ord(each)]}
+            blank |= {each for each in left if coverage.blank[ord(each)]}
+            left -= blank
     return left | blank
 
 
@@ -173,19 +178,23 @@ def _installed() -> dict[str, Face]:
 def _coverage(family: str) -> _Coverage:
     """What holds in all of a family's faces, since any run of text may be bold or italic."""
     installed = require_fonts()
-    faces = [_read_coverage(installed[face]) for face in _families()[family].faces]
-    blank = frozenset().union(*(face.blank for face in faces))
-    return _Coverage(frozenset.intersection(*(face.inked for face in faces)), blank)
+    faces = [_read_glyphs(installed[face]) for face in _families()[family].faces]
+    # Zeroed memory costs nothing until it is written.
+    coverage = _Coverage(np.zeros(sys.maxunicode + 1, bool), np.zeros(sys.maxunicode + 1, bool))
+    coverage.inked[reduce(np.intersect1d, (codes[~empty] for codes, empty in faces))] = True
+    for codes, empty in faces:
+        coverage.blank[codes[empty]] = True
+    return coverage
 
 
-def _read_coverage(face: Face) -> _Coverage:
+def _read_glyphs(face: Face) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+    """The code points that a face maps, and whether the glyph of each is empty."""
     from fontTools.ttLib import TTFont
 
     logging.getLogger("fontTools.ttLib").setLevel(logging.ERROR)  # it warns of odd dates
     with TTFont(face.path, fontNumber=face.number, lazy=True) as font:
         # Glyphs are named by number, because reading their real names takes most of the time.
-        font.setGlyphOrder([str(number) for number in range(font["maxp"].numGlyphs)])
-        glyphs = {chr(code): int(glyph) for code, glyph in font.getBestCmap().items()}
-        starts = font["loca"].locations if "loca" in font else None
-    blank = {key for key, glyph in glyphs.items() if starts and starts[glyph] == starts[glyph + 1]}
-    return _Coverage(frozenset(glyphs.keys() - blank), frozenset(blank))
+        font.setGlyphOrder(list(range(count := font["maxp"].numGlyphs)))
+        glyphs = font.getBestCmap()
+        sizes = np.diff(font["loca"].locations) if "loca" in font else np.ones(count)
+    return np.fromiter(glyphs, np.intp), sizes[np.fromiter(glyphs.values(), np.intp)] == 0

@@ -69,7 +69,7 @@ def _overlap(a: Box, b: Box) -> bool:
 
 
 def _check_contrast(block: Block, line: Line, levels: Pixels, scale: float) -> None:
-    left, top, right, bottom = (int(side * scale) for side in line.box)
+    left, top, right, bottom = [int(side * scale) for side in line.box]
     # A comma may be all that a run holds, and hang below its line.
     region = levels[top : bottom + ceil(line.size * scale / 5), left : right + 1]
     darkest, lightest, _, _ = cv2.minMaxLoc(region)
@@ -78,7 +78,8 @@ def _check_contrast(block: Block, line: Line, levels: Pixels, scale: float) -> N
     stretch = min(region.shape[1], ceil(2 * line.size * scale))
     sums = cv2.integral(region[: bottom - top + 1])[-1, ::stretch].tolist()
     area = stretch * min(len(region), bottom - top + 1)
-    least = min(abs((after - before) / area - line.level) for before, after in pairwise(sums))
+    ink = area * line.level
+    least = min([abs(after - before - ink) for before, after in pairwise(sums)]) / area
     if least * line.alpha < _CONTRAST:
         raise Rejected("invisible", f"{block.id} is too like its background")
 

@@ -56,6 +56,7 @@ def synthetic_page(
             rejects.append(Reject(source, 1, why.reason, why.detail))
             _give_up_if_hopeless(rejects)
     family, pixels = family_of(seed), image_digest(compiled.image)
+    quoted = corpus if corpus and program.attributes.get("language") in corpus.passages else None
     page = Page(
         id=digest(family, pixels),
         family=family,
@@ -69,6 +70,7 @@ def synthetic_page(
         origin="exact",
         blocks=compiled.blocks,
         complete=True,
+        licence=quoted.licence if quoted else None,
     )
     return Synthetic(page, compiled.image, program.attributes, tuple(rejects))
 

@@ -12,14 +12,16 @@ from pagemill.engine.identity import digest
 from pagemill.engine.recipe import Synth
 from pagemill.engine.synth.text import LANGUAGES, Corpus, corpus_of, read_corpus
 
+_UNKNOWN = "NOASSERTION"  # as SPDX spells it
+
 
 def split_sources(settings: Synth, labelled: Iterable[Page]) -> dict[Split, tuple[Synth, Corpus]]:
     """A split's corpus has the user's files and that split's labels, and never another's."""
     given = read_corpus(settings.corpus) if settings.corpus else corpus_of(())
-    labels: dict[Split, list[str]] = {split: [] for split in get_args(Split)}
+    labels: dict[Split, list[Page]] = {split: [] for split in get_args(Split)}
     for page in labelled:
-        labels[page.split].append(write_markdown(page.blocks))
-    corpora = {split: _joined(given, corpus_of(texts)) for split, texts in labels.items()}
+        labels[page.split].append(page)
+    corpora = {split: _with_labels(given, pages) for split, pages in labels.items()}
     known = dict.fromkeys([*LANGUAGES, *(tag for c in corpora.values() for tag in c.languages)])
     if unknown := set(settings.languages) - known.keys():
         raise UserError(
@@ -44,9 +46,14 @@ def families_digest(families: Sequence[str]) -> str:
     return digest(parts)
 
 
-def _joined(first: Corpus, second: Corpus) -> Corpus:
+def _with_labels(first: Corpus, pages: Sequence[Page]) -> Corpus:
+    """A page may quote any of the labels, so it is bound by the licences of them all."""
+    second = corpus_of(write_markdown(page.blocks) for page in pages)
     passages = {
         tag: (*first.passages.get(tag, ()), *second.passages.get(tag, ()))
         for tag in sorted({*first.languages, *second.languages})
     }
-    return Corpus(passages, digest(first.digest, second.digest))
+    licences = {page.licence or _UNKNOWN for page in pages} | {_UNKNOWN for _ in first.languages}
+    terms = sorted(f"({each})" if " " in each and len(licences) > 1 else each for each in licences)
+    licence = " AND ".join(terms) if licences - {_UNKNOWN} else None
+    return Corpus(passages, digest(first.digest, second.digest, licence), licence)

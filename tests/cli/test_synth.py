@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from pagemill.engine.errors import Rejected
 from pagemill.engine.formats.page_folder import read_rows
 from pagemill.engine.recipe import Synth
 from pagemill.engine.synth import pages
+from pagemill.engine.synth.compile import open_compiler
 from pagemill.engine.synth.sources import split_sources
 from pagemill.tasks.synth_folder import synthesise_to_folder
 
@@ -69,3 +71,18 @@ def test_labels_serve_only_their_own_split():
     assert "train" in texts["train"] and "eval" not in texts["train"]
     assert "eval" in texts["eval"] and "train" not in texts["eval"]
     assert texts["probe"] == "{}"
+
+
+@pytest.mark.parametrize(
+    ("licences", "carried"),
+    [(["MIT", "MIT"], "MIT"), (["MIT", None], "MIT AND NOASSERTION"), ([None], None)],
+)
+def test_a_page_carries_the_licences_of_the_labels_that_it_quotes(licences, carried):
+    block = Block("b0", "text", "This is the only sentence that these pages have.")
+    page = Page("p", "f", "train", "file", 1, "digital", 1, 1, "", blocks=(block,))
+    labelled = [replace(page, licence=each) for each in licences]
+    with open_compiler() as compiler:
+        for language, expected in (("en", carried), ("zh-Hans", None)):
+            settings = Synth(dpi=96, templates=["contract"], languages=[language])
+            source = split_sources(settings, labelled)["train"]
+            assert pages.synthetic_page(compiler, 1, *source).page.licence == expected

@@ -11,7 +11,7 @@ from pagemill.engine.synth.styles import A4, BLACK, LETTER, SOBER
 
 
 @family(
-    columns=(1, 1, 1, 2, 2, 2, 2, 2, 2, 3),
+    columns=(1, 1, 1, 1, 2, 2, 2, 2, 2, 3),
     kinds=(*passages.COMMON, "formula", "figure", "footnote", "code"),
 )
 def article(page: Draft) -> Program:

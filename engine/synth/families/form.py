@@ -135,7 +135,8 @@ def _ticks(page: Draft, width: float, filled: float) -> Part:
 
 
 def _question(page: Draft, width: float, filled: float = 0) -> Part:
-    empty, ticked = ("( )", "(x)") if lacking(page.style.font, "□■") else ("□", "■")
+    # Not a filled square, which Markdown readers take for a bullet and drop.
+    empty, ticked = ("( )", "(x)") if lacking(page.style.font, "□☑") else ("□", "☑")
     chosen = page.rng.randrange(3) if page.chance(filled) else None
     options = (
         page.text(f"{ticked if n == chosen else empty} {page.writer.phrase(3)}") for n in range(3)

@@ -10,7 +10,7 @@ def _page_number(page: Draft, look: str, pages: int) -> Part:
     if page.writer.language == "en":
         forms += ["Page {n}", "Page {n} of {all}"]
     elif page.chinese:
-        forms += ["· {n} ·", f"第 {{n}} {'頁' if page.writer.language == 'zh-Hant' else '页'}"]
+        forms += ["－{n}－", f"第 {{n}} {'頁' if page.writer.language == 'zh-Hant' else '页'}"]
     text = page.rng.choice(forms).format(
         n=number, all=page.rng.randint(number, min(pages, number + 30))
     )

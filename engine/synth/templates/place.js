@@ -118,12 +118,6 @@ const dress = (host, twin, root) => {
   if (backgroundColor === "rgb(255, 255, 255)") root.style.backgroundColor = "transparent";
 };
 
-// Leaves the scaling to the printer, since a scaled element prints as a slow transparent layer.
-const printScale = () => {
-  stage.host.style.scale = "";
-  return 1 / stage.host.style.zoom;
-};
-
 const place = ({ html, css, width, height, kinds }) => {
   const { host, shadow, own } = (stage ??= buildStage());
   shadow.replaceChildren();
@@ -139,6 +133,15 @@ const place = ({ html, css, width, height, kinds }) => {
   shadow.replaceChildren(root);
   const flows = [...root.querySelectorAll("[data-flow]")];
   const dropped = flows.flatMap((flow) => (flow.isConnected ? fit(flow, kinds) : []));
-  const ruled = /:(before|after)/i.test(css) || root.querySelector("style, q");
-  return { ...survey(root, kinds, undefined, undefined, () => ruled), dropped };
+  const generates = /:(before|after)/i.test(css) || root.querySelector("style, q");
+  const report = survey(root, kinds, undefined, undefined, () => generates);
+  // Fills and rules are painted on whole pixels of the zoomed page.
+  const zoom = Number(host.style.zoom);
+  const snapped = (box) => box.map((side, i) => (i < 2 ? Math.floor : Math.ceil)(side * zoom) / zoom);
+  for (const part of report.blocks.flatMap((block) => block.parts)) {
+    part.solids = part.solids.map(snapped);
+  }
+  // The printer takes the scaling over, since a scaled element prints as a slow transparent layer.
+  host.style.scale = "";
+  return { ...report, dropped, scale: 1 / zoom };
 };

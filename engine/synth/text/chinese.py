@@ -65,8 +65,11 @@ def _english_parts(rng: Random, topic: list[str], sentences: list[str]) -> dict[
 @cache
 def _dictionary() -> dict[str, list[str]]:
     words: dict[str, list[str]] = defaultdict(list)
-    for word, count, part in _ENTRY.findall(package_file("jieba", "dict.txt")):
-        if (len(word) == 2 or part in "ni") and _is_fit(word):
+    entries = _ENTRY.findall(package_file("jieba", "dict.txt"))
+    short = {word for word, _, _ in entries if len(word) == 2}
+    for word, count, part in entries:
+        # A long noun that no common word starts is apt to be a name, slang or a pun on its sound.
+        if (word[:2] in short if part == "n" else len(word) == 2 or part == "i") and _is_fit(word):
             # Common words are listed more often: a text of rare ones reads like a dictionary.
             words[part] += [word] * min(1 + int(count) // 150, 12)
     return words

@@ -40,6 +40,7 @@ _TAG = re.compile(r"([a-z]{2,3})(?:[-_]([a-z]{4}))?(?:[-_]([a-z]{2}))?", re.IGNO
 class Corpus:
     passages: Mapping[str, Sequence[Passage]] = field(repr=False)
     digest: str  # of the passages, whatever the names and the order of their files
+    licence: str | None = None
 
     @property
     def languages(self) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 import mmap
 import os
 import re
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -20,6 +20,7 @@ _SUBJECTS = "04 05 06 07 09 10 11 13 17 19 20 21 22 23 24 25 27 28"
 _TOPIC_BYTES = 9000  # neighbours in the file are neighbours in meaning
 _WORD = re.compile(r"[a-z]+")
 _PLAIN = re.compile(r"[A-Za-z][A-Za-z0-9 ,'-]+[a-z]")
+_NAME = re.compile(rb" ([a-z_]{3,}) \w(?= )")
 _ASIDE = re.compile(r" ?\([^()]*\)")
 _EXAMPLE = re.compile(r'"([^"]{24,110})"')
 
@@ -58,7 +59,7 @@ def vocabulary() -> Vocabulary:
 
     def words(senses: str, pattern: str = "[a-z]{4,13}") -> list[str]:
         found = dict.fromkeys(re.findall(rf"\n({pattern})%(?:{senses})", counts))
-        return [word for word in found if word not in _unwanted() and not word.startswith(_stems())]
+        return [word for word in found if _is_mild(word)]
 
     irregular = set((folder / "verb.exc").read_text("ascii").split())
     # Frames 8 and 11 are "Somebody ----s something" and "Something ----s something".
@@ -78,11 +79,12 @@ def draw_topic(rng: Random) -> list[Entry]:
         entries = []
         for line in _lines(rng, "noun", _TOPIC_BYTES):
             fields = line.split(" ", 5)
-            definition = _ASIDE.sub("", line.partition("| ")[2]).partition(";")[0].strip()
             word = fields[4].replace("_", " ")
-            common = fields[1] in _SUBJECTS and word.islower() and len(word) in range(3, 22)
+            if not (fields[1] in _SUBJECTS and word.islower() and len(word) in range(3, 22)):
+                continue
+            definition = _ASIDE.sub("", line.partition("| ")[2]).partition(";")[0].strip()
             plain = _PLAIN.fullmatch(word) and _PLAIN.fullmatch(definition)
-            if common and plain and len(definition) < 130 and _is_fit(line):
+            if plain and len(definition) < 130 and word not in _doubtful() and _is_fit(line):
                 entries.append(Entry(word, definition.replace("'", "’")))
         if len(entries) >= 12:
             return entries
@@ -112,13 +114,26 @@ def _lines(rng: Random, part: str, size: int) -> list[str]:
 def _is_fit(line: str) -> bool:
     if " ;u " in line:  # a usage note, which is how WordNet marks slurs, slang and trade names
         return False
-    words = _WORD.findall(line.lower())
-    return _unwanted().isdisjoint(words) and all(map(_is_mild, words))
+    # The pointers between the words and the gloss hold no words, and are most of a line.
+    names, gloss = line[: line.find(" @")], line[line.find("|") :]
+    return all(map(_is_mild, _WORD.findall((names + gloss).lower())))
+
+
+@lru_cache(1 << 15)
+def _is_mild(word: str) -> bool:
+    return word not in _unwanted() and not word.startswith(_stems())
 
 
 @cache
-def _is_mild(word: str) -> bool:
-    return not word.startswith(_stems())
+def _doubtful() -> frozenset[str]:
+    """Nouns that in another sense have a usage note, or are a second name of a part of the body."""
+    data, names = _data("noun"), []
+    for note in re.finditer(rb" ;u ", data):
+        names += _NAME.findall(data[data.rfind(b"\n", 0, note.start()) : note.start()])
+    body = data[data.find(b" 08 n ") : data.find(b" 09 n ")]
+    for synonyms in re.findall(rb" 08 n \w\w \S+ \w( [^@|]*)", body):
+        names += _NAME.findall(synonyms)
+    return frozenset(name.decode().replace("_", " ") for name in names)
 
 
 @cache
@@ -128,7 +143,10 @@ def _stems() -> tuple[str, ...]:
 
 @cache
 def _unwanted() -> frozenset[str]:
-    return frozenset(package_file("better_profanity", "profanity_wordlist.txt").split("\n"))
+    listed = package_file("better_profanity", "profanity_wordlist.txt").split("\n")
+    # The list has some words only in the plural or only in the singular.
+    singular = (word.removesuffix("s") for word in listed if len(word) > 5)
+    return frozenset((*listed, *singular, *(word + "s" for word in listed)))
 
 
 @cache

@@ -1,5 +1,6 @@
 """Make synthetic pages with exact targets, as a folder of page images."""
 
+import gc
 import os
 from argparse import ArgumentParser, Namespace
 from collections import Counter
@@ -37,9 +38,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def execute(options: Namespace) -> Result:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle BLAS threads spin
+    gc.disable()  # imports leave no garbage, and searching them for it is a tenth of start-up
     from pagemill.engine.recipe import MAX_SYNTHETIC_PAGES, Synth
     from pagemill.tasks.synth_folder import synthesise_to_folder
 
+    gc.freeze()
+    gc.enable()
     if not 50 <= options.dpi <= 600:
         raise UserError(f"--dpi is {options.dpi}; give 50 to 600")
     if options.html:
@@ -82,4 +86,4 @@ def _compile_html(options: Namespace) -> Result:
         named = ", ".join(map(repr, missing[:3])) + ", …" * (len(missing) > 3)
         lines.append(f"Drawn without {named}: a document loads only files in its own folder")
     summary = {"pages": pages, "rejected": len(rejects), "reasons": reasons, "missing": missing}
-    return Result(summary | {"out": str(out)}, "\n".join(lines))
+    return Result(summary | {"out": str(out)}, "\n".join(lines), status=0 if pages else 1)

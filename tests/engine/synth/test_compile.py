@@ -54,12 +54,12 @@ def program_of(*items, css="", flow=False, extra=""):
 
 def changed_outside(compiler, program, page, name):
     """The pixels that hiding a block changes: all of them, and those outside its outlines."""
-    compiling.place_page(compiler.browser(), program)
+    _, scale = compiling.place_page(compiler.browser(), program)
     compiler.browser().evaluate(
         "document.querySelector('page-host').shadowRoot"
         f".querySelector('[data-block={name}]').style.visibility = 'hidden'"
     )
-    pdf = compiling.print_page(compiler.browser(), program)
+    pdf = compiling.print_page(compiler.browser(), program, scale)
     hidden = grey(rasterise(pdf, program.width, program.height, page.width / program.width))
     change = (cv2.absdiff(hidden, grey(decode(page.image))) > 24).astype(np.uint8)
     before = change.sum()

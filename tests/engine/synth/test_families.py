@@ -10,7 +10,7 @@ import pytest
 from lxml import html
 
 from pagemill.engine.errors import Rejected, UserError
-from pagemill.engine.formats.markdown import write_markdown
+from pagemill.engine.formats.markdown import block_markdown, parse_markdown, write_markdown
 from pagemill.engine.identity import digest
 from pagemill.engine.synth.compile import compile_page, open_compiler
 from pagemill.engine.synth.draft import Draft
@@ -184,3 +184,11 @@ def test_a_broken_family_gets_one_line(tmp_path, source, name, message):
     (tmp_path / "own.py").write_text(source)
     with pytest.raises(UserError, match=message):
         page_program(1, Wanted((name,)), extra=[f"{tmp_path / 'own.py'}:{name}"])
+
+
+@pytest.mark.parametrize("language", ["en", "zh-Hans"])
+def test_ticks_and_page_numbers_are_not_read_back_as_bullets(language):
+    for seed in range(40):
+        for block in page_program(seed, Wanted(("form",), (language,))).blocks:
+            written = block_markdown(block)
+            assert "".join(map(block_markdown, parse_markdown(written))) == written

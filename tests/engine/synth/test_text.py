@@ -14,7 +14,7 @@ from pagemill.engine.errors import UserError
 from pagemill.engine.formats.inline import INLINE_MATHS
 from pagemill.engine.synth import fonts
 from pagemill.engine.synth.tables import draw_cells
-from pagemill.engine.synth.text import LANGUAGES, corpus_of, read_corpus, writer
+from pagemill.engine.synth.text import LANGUAGES, chinese, corpus_of, read_corpus, wordnet, writer
 from pagemill.engine.synth.text import corpus as corpus_module
 from pagemill.engine.synth.text.writers import width
 
@@ -145,3 +145,9 @@ def test_a_bad_corpus_is_refused(tmp_path, name, content, message):
         (tmp_path / name).write_bytes(content)
     with pytest.raises(UserError, match=message):
         read_corpus([tmp_path / name])
+
+
+def test_puns_and_words_with_a_coarse_sense_are_no_topics():
+    assert "bollock" in wordnet._doubtful()
+    nouns = set(chinese._dictionary()["n"])
+    assert "计算机" in nouns and "草泥马" not in nouns
