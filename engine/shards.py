@@ -77,10 +77,10 @@ def finished(store: Store, folder: str, items: Collection[str]) -> dict[str, Don
         shard = index.removesuffix("/index.parquet")
         with store.open(index) as file:
             entries = pq.ParquetFile(file).read(use_threads=False)
-        for row, item in enumerate(entries["item"].to_pylist()):
+        names, refused = entries["item"].to_pylist(), entries["rejects"].to_pylist()
+        for item, ids, rejects in zip(names, entries["records"], refused, strict=True):
             if item in items and item not in done:
-                rejects = tuple(Reject(**each) for each in entries["rejects"][row].as_py())
-                done[item] = Done(item, shard, entries["records"][row].values, rejects)
+                done[item] = Done(item, shard, ids.values, tuple(Reject(**r) for r in rejects))
     return done
 
 

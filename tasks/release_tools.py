@@ -51,7 +51,7 @@ def export(
     if out.is_file() or any(out.glob("*")):
         raise UserError(f"{out} is not an empty folder; name a new one for --out")
     student, folder, encoder = _open_student(manifest, model or _checkpoint(store, manifest))
-    model_type = json.loads((folder / "config.json").read_text()).get("model_type")
+    model_type = json.loads((folder / "config.json").read_text())["model_type"]
     if model_type == "navidc":
         raise UserError("other trainers cannot load NaviDC's assembly; use pagemill train")
     template = choose_template(format, model_type, template)
@@ -75,11 +75,19 @@ def export(
             name = _copy_model(folder, encoder, draft / "model")
         elif not Path(student.model).is_dir():
             name, revision = student.model, folder.name
-        longest = max(part.longest for part in parts) + _TEMPLATE_ROOM
-        pixels = student.longest_side**2
-        write_config(
-            draft, format, Setup(name, revision, template, manifest.stage, pixels, longest)
+        size = encoder.processor.image_processor.size
+        is_qwen = model_type.startswith("qwen")
+        setup = Setup(
+            model=name,
+            model_type=model_type,
+            revision=revision,
+            template=template,
+            stage=manifest.stage,
+            max_pixels=student.longest_side**2,
+            pixel_range=(size["shortest_edge"], size["longest_edge"]) if is_qwen else None,
+            max_tokens=max(part.longest for part in parts) + _TEMPLATE_ROOM,
         )
+        write_config(draft, format, setup)
         (draft / "rejects.jsonl").write_text("".join(f"{json.dumps(each)}\n" for each in rejects))
         (draft / "RELEASE.md").write_text(card(manifest))
     return {

@@ -42,7 +42,7 @@ def _paragraphs(manifest: Manifest) -> Iterator[str]:
     )
     if manifest.shortfall:
         yield f"The release is {manifest.shortfall}."
-    yield '```python\nfrom datasets import load_dataset\n\nrows = load_dataset(FOLDER, split="train")\n```'
+    yield 'Load it with `datasets.load_dataset(FOLDER, split="train")`.'
     yield "## Shares of supervised tokens"
     for name, shares in (
         ("Stream" if manifest.stage == 1 else "Group", manifest.shares),

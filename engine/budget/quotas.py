@@ -52,7 +52,8 @@ def split_by_task(
     wanted = allocate(sum(quotas.values()), shares, supply)
     weights = dict(shares)
     for _ in range(_ROUNDS):
-        cells, given = {}, Counter[str]()
+        cells: dict[tuple[str, str], int] = {}
+        given: Counter[str] = Counter()
         for group, quota in quotas.items():
             own = caps[group] if group in whole else {task: weights[task] for task in caps[group]}
             split = allocate(quota, own, caps[group])

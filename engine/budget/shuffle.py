@@ -73,8 +73,8 @@ def write_shard(store: Store, scratch: Path, release: str, number: int, places: 
     path = f"shard-{number:05}.parquet"
     name = f"releases/{release}/{path}"
     store.create(name, to_parquet(pa.Table.from_pylist(rows, SCHEMA), places[:, 3].tolist()))
-    with store.open(name) as file:  # what is stored, which an interrupted run may have written
-        sha256 = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    # Of what is stored, which an interrupted run may have written.
+    sha256 = hashlib.sha256(store.read(name)).hexdigest()
     tokens = sum(row["supervised_tokens"] for row in rows)
     return Shard(path=path, rows=len(rows), supervised_tokens=tokens, sha256=sha256)
 

@@ -27,6 +27,9 @@ _LLAMAFACTORY_TEMPLATES = {
     "qwen3_vl": "qwen3_vl_nothink",
     "qwen3_vl_moe": "qwen3_vl_nothink",
 }
+# ms-swift cannot tell a folder's model from its embedding and reranking variants. It has a model
+# type of each of these names, and a template of each without `_moe`.
+_SWIFT_NAMES = "qwen2_vl", "qwen2_5_vl", "qwen3_vl", "qwen3_vl_moe"
 _DATASET_INFO = {
     "file_name": DATA,
     "formatting": "sharegpt",
@@ -45,10 +48,12 @@ _SHARED = {"num_train_epochs": 1, "learning_rate": 1e-5, "output_dir": "output"}
 @dataclass(frozen=True)
 class Setup:
     model: str
+    model_type: str
     revision: str | None
     template: str | None
     stage: int
     max_pixels: int  # no image has more
+    pixel_range: tuple[int, int] | None  # into which Qwen's processor scales an image
     max_tokens: int  # no row has more, even under a template with some of its own
 
 
@@ -91,9 +96,14 @@ def _trl(setup: Setup) -> dict[str, object]:
 
 
 def _swift(setup: Setup, files: Sequence[str]) -> dict[str, object]:
-    return {
+    known = setup.model_type if setup.model_type in _SWIFT_NAMES else None
+    names = {
         "model": setup.model,
-        **({"template": setup.template} if setup.template else {}),
+        "model_type": known,
+        "template": setup.template or (known and known.removesuffix("_moe")),
+    }
+    return {
+        **{key: name for key, name in names.items() if name},
         "use_hf": True,
         "dataset": list(files),
         "split_dataset_ratio": 0,
@@ -101,7 +111,8 @@ def _swift(setup: Setup, files: Sequence[str]) -> dict[str, object]:
         "max_length": setup.max_tokens,
         "truncation_strategy": "delete",
         "max_pixels": setup.max_pixels,
-        "ENV": {"MAX_PIXELS": setup.max_pixels},  # the limit that Qwen's image loader reads
+        # It scales Qwen's images itself, to limits other than the processor's.
+        "ENV": dict(zip(("MIN_PIXELS", "MAX_PIXELS"), setup.pixel_range or (), strict=False)),
         "loss_scale": "default",
         "enable_thinking": False,
         "add_non_thinking_prefix": False,

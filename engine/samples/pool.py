@@ -5,7 +5,6 @@ There may be tens of millions, so they stay in columns from their shards to the 
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from io import BytesIO
 from itertools import islice
 
 import polars as pl
@@ -28,6 +27,7 @@ _SCHEMA = pl.Schema(
 )
 _FOR_PLANS = tuple(name for name in _SCHEMA if name != "features")
 _SHARDS_AT_ONCE = 256
+_PART_ROWS = 500_000
 
 
 def write_pool(store: Store, pages: Mapping[str, Done]) -> str:
@@ -45,11 +45,14 @@ def write_pool(store: Store, pages: Mapping[str, Done]) -> str:
         parts.append(_gather(store, lot))
     table = pl.concat(parts)
     del parts
-    order, sink = table["id"].arg_sort(), BytesIO()
     for name in _SCHEMA:  # a column at a time, or the whole table would be held twice
-        table = table.with_columns(table[name].gather(order))
-    table.write_parquet(sink, compression="lz4", statistics=False)
-    store.create(_name(pool), sink.getvalue())
+        table = table.with_columns(table[name].rechunk())
+    # Ids are hexadecimal digests, and numbers sort many times faster than strings.
+    order = table["id"].str.head(15).str.to_integer(base=16).arg_sort()
+    with store.create_folder(_name(pool)) as folder:
+        for part, start in enumerate(range(0, len(table) or 1, _PART_ROWS)):
+            rows = table[order.slice(start, _PART_ROWS)]
+            rows.write_parquet(folder / f"{part:05}.parquet", compression="lz4", statistics=False)
     return pool
 
 
@@ -79,8 +82,9 @@ def has_pool(store: Store, pool: str) -> bool:
 
 def read_pool(store: Store, pool: str, *columns: str) -> pl.DataFrame:
     """One row for each sample, without its pixels or its target. `features` must be asked for."""
-    with store.open(_name(pool)) as file:
-        return pl.read_parquet(file, columns=list(columns or _FOR_PLANS))
+    parts = [store.path(name) for name in store.names(f"{_name(pool)}/*.parquet")]
+    rows = pl.scan_parquet(parts, glob=False, hive_partitioning=False)
+    return rows.select(columns or _FOR_PLANS).collect()
 
 
 def refs_of(rows: pl.DataFrame) -> list[Ref]:
@@ -89,4 +93,4 @@ def refs_of(rows: pl.DataFrame) -> list[Ref]:
 
 
 def _name(pool: str) -> str:
-    return f"pools/{pool}.parquet"
+    return f"pools/{pool}"
