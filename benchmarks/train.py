@@ -28,7 +28,7 @@ from pagemill.models.trainer import train
 from pagemill.models.vlm import conversation
 from pagemill.models.weights import fetch_weights
 
-SAMPLES, SAMPLES_PER_STEP = 64, 32
+SAMPLES, SAMPLES_PER_STEP = 48, 24
 
 
 def rows() -> Iterator[Row]:

@@ -47,6 +47,8 @@ def train_on_ray(job: TrainingJob, workers: int | None, progress: Progress) -> N
         raise UserError(f"{workers} workers do not fit on {have}; ask for {gpus or cpus} at most")
     environment = worker_environment(max(1, cpus // workers))
     if len(ray.nodes()) == 1:
+        # One process fewer to import torch, where no node can be taken away.
+        os.environ.setdefault("RAY_TRAIN_ENABLE_PREEMPTION_WATCHER", "0")
         loopback = "lo0" if os.uname().sysname == "Darwin" else "lo"
         environment |= {"GLOO_SOCKET_IFNAME": loopback, "NCCL_SOCKET_IFNAME": loopback}
 

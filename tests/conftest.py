@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import pagemill.models  # before any test imports transformers or TRL
 import pagemill.tasks  # noqa: F401 (before any test imports Prefect or Ray)
 from pagemill.engine.store import prepare_store
 

@@ -1,7 +1,6 @@
 import json
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -19,7 +18,7 @@ from pagemill.engine.release import open_release, read_rows
 from pagemill.engine.training import Training
 from pagemill.models import loss, vlm
 from pagemill.models.encoding import Encoder
-from pagemill.models.parts import load_for_training, parameter_groups, part_of_each
+from pagemill.models.parts import load_for_training, part_of_each
 from pagemill.models.sft import sft
 from pagemill.models.student import student_weights
 from pagemill.tasks.progress import Progress
@@ -144,30 +143,41 @@ def test_bfloat16_gradients_are_close_to_exact_ones(job_for, monkeypatch):
     assert 0 < (ours - exact).norm() < 0.03 * exact.norm()
 
 
-def test_two_ray_workers_equal_one_large_batch_and_one_may_fail_or_idle(job_for):
+def test_two_ray_workers_equal_one_large_batch_even_when_one_is_idle(job_for):
     from pagemill.tasks.cluster import local_ray
     from pagemill.tasks.ray_train import train_on_ray
 
-    # The second step has one sample, the longest, so one worker has nothing to do in it.
-    settings = {"samples_per_step": 7, "save_steps": 1, "max_gradient_norm": 1e9}
-    job, alone = job_for("qwen3_vl", **settings), job_for("qwen3_vl", "alone", **settings)
-    short = replace(job, student=job.student.model_copy(update={"max_tokens": 250}))
+    # Far below its epsilon, Adam moves each weight in proportion to its gradient.
+    linear = {"max_gradient_norm": 1e-11, "learning_rate": 100.0, "decay": "none"}
+    job = job_for("qwen3_vl", samples_per_step=7, **linear)  # the second step has one sample
     with local_ray():
         with pytest.raises(UserError, match="999 workers do not fit"):
             train_on_ray(job, 999, Progress("train"))
-        with pytest.raises(UserError, match=r"sample 7: .* over 250"):
-            train_on_ray(short, 2, Progress("train"))
-        moments = torch.load(job.out / RESUME)["optimiser"]["state"]
         train_on_ray(job, 2, Progress("train"))
 
-    reference, mean = one_large_batch(job, next(read_steps(job.store, job.manifest, [7])))
-    ordered = [p for group in parameter_groups(reference, job.training) for p in group["params"]]
-    for n, parameter in enumerate(ordered):  # Adam's first moment is a tenth of the first gradient
-        torch.testing.assert_close(moments[n]["exp_avg"] * 10, parameter.grad, rtol=1e-3, atol=1e-6)
-    run_job(alone, quiet)
-    shared, single = read_record(job.out), read_record(alone.out)
-    assert shared.workers == 2 and shared.steps[0].loss == pytest.approx(mean, rel=1e-5)
-    assert shared.steps[1].gradient_norm == pytest.approx(single.steps[1].gradient_norm, rel=1e-4)
+    record, model = read_record(job.out), vlm.load_model(job.weights, torch.float32)
+    optimiser = torch.optim.AdamW(model.parameters(), 100.0, weight_decay=0)
+    for step, rows in zip(record.steps, read_steps(job.store, job.manifest, [7, 1]), strict=True):
+        assert step.loss == pytest.approx(one_large_batch(job, rows, model)[1], rel=1e-5)
+        norm = torch.nn.utils.clip_grad_norm_(model.parameters(), 1e-11)
+        assert step.gradient_norm == pytest.approx(norm.item(), rel=1e-4)
+        optimiser.step()
+        optimiser.zero_grad()
+    before, after = weights(job.weights), weights(job.out)
+    for name, wanted in model.named_parameters():
+        moves = after[name] - before[name], wanted - before[name]
+        torch.testing.assert_close(*moves, rtol=1e-3, atol=3e-7)
+    assert record.workers == 2
+
+
+def test_one_workers_mistake_is_reported_and_not_the_others_broken_connection():
+    from ray.train import WorkerGroupError
+
+    from pagemill.tasks.ray_train import _cause
+
+    failures = {0: RuntimeError("Connection closed by peer"), 1: UserError("too long")}
+    assert _cause(WorkerGroupError("failed", failures)) is failures[1]
+    assert "run again to resume" in str(_cause(WorkerGroupError("failed", {0: failures[0]})))
 
 
 @pytest.mark.parametrize(
