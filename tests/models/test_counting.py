@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from benchmarks.tiny import save_qwen
 
 from pagemill.engine.images import encode_png
 from pagemill.engine.recipe import Student
@@ -23,6 +24,10 @@ def check(encoder):
 @pytest.mark.parametrize("options", [{}, TILES])
 def test_a_count_by_size_is_the_trainers(tiny_student, options):
     check(Encoder(tiny_student, Student(model="tiny", processor=options)))
+
+
+def test_a_count_by_patches_is_the_trainers(tmp_path):
+    check(Encoder(save_qwen(tmp_path, "qwen3_vl"), Student(model="tiny")))
 
 
 def test_counting_looks_at_no_sample(tiny_student, monkeypatch):
