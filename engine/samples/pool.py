@@ -32,13 +32,14 @@ _PART_ROWS = 500_000
 
 def write_pool(store: Store, pages: Mapping[str, Done]) -> str:
     """`pages` is what the samples stage gave. The rows go by id, however it was sharded."""
-    pool = digest("pool", 2, sorted(f"{done.folder}/{item}" for item, done in pages.items()))
+    # A page that gave no sample must not rename the pool, and with it the release.
+    giving = [done for done in pages.values() if len(done.ids)]
+    pool = digest("pool", 2, sorted(f"{done.folder}/{done.item}" for done in giving))
     if has_pool(store, pool):
         return pool
     wanted = defaultdict(list)
-    for done in pages.values():
-        if len(done.ids):
-            wanted[done.shard].append(done.ids)
+    for done in giving:
+        wanted[done.shard].append(done.ids)
 
     parts, lots = [_SCHEMA.to_frame()], iter(wanted.items())
     while lot := dict(islice(lots, _SHARDS_AT_ONCE)):
