@@ -7,6 +7,7 @@ Tesseract has `chi_sim`.
 import json
 import os
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from functools import partial
@@ -56,7 +57,10 @@ def rows() -> Iterator[Row]:
 
 
 def speed_rows(pages: Path, scratch: Path) -> Iterator[Row]:
-    """Start-up included. A page is decoded and looked over once, however many views it gets."""
+    """A page is decoded and looked over once, however many views it gets.
+
+    The command's start-up is included, though Augraphy's is not. The last row says what it is.
+    """
     peer = _augraphy(sorted(pages.glob("*.png")), scratch)
     for capture, views in ((None, 1), (None, 4), *((capture, 1) for capture in PATHS)):
         options = ["--workers", 1, "--views", views, "--out", scratch / "views"]
@@ -67,6 +71,10 @@ def speed_rows(pages: Path, scratch: Path) -> Iterator[Row]:
         subject = f"degrade, {capture or 'default mix'}, {views} a page"
         yield Row(subject, 1000 * seconds / kept, "CPU ms a view", "Augraphy", peer)
         yield Row(f"{subject}, refused", 100 * refused / (refused + kept), "% of tries")
+    imports = [sys.executable, "-c", "import pagemill.cli, pagemill.tasks.degrade_folder"]
+    alone = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    start_up = cpu_seconds(partial(subprocess.run, imports, check=True, env=alone))
+    yield Row("degrade, start-up", 1000 * start_up, "CPU ms")
 
 
 def outline_rows(pages: int = 40) -> Iterator[Row]:

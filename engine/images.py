@@ -25,7 +25,7 @@ def encode_jpeg(pixels: Pixels, quality: int) -> bytes:
 
 
 def grey(pixels: Pixels) -> Pixels:
-    return cast(Pixels, cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY))
+    return pixels if pixels.ndim == 2 else cast(Pixels, cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY))
 
 
 def shrink(pixels: Pixels, longest_side: int) -> Pixels:

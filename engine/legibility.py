@@ -57,14 +57,27 @@ def measure(pixels: Pixels, outline: Outline = ()) -> Legibility:
     return Legibility(glyph_height, contrast / 255, min(1.0, sharpness))
 
 
-def glyph_heights(text: Pixels) -> Heights:
-    """Of a small cutting from within some text, whose commonest shade is therefore its paper."""
-    levels = grey(text)
-    inside = np.full(levels.shape, 255, np.uint8)
-    if 2 * _quantile(levels, inside, 0.5) < int(levels.min()) + int(levels.max()):
-        levels = ~levels
-    _, ink = _separate(levels, inside, len(levels) // 2 | 1)
-    return _letters(_components(ink)[1])[1]
+def ink_of(text: Pixels) -> Pixels:
+    """Of a grey cutting from within some text, so small that its paper is its middle shade."""
+    shades = np.sort(text[::4, ::4], axis=None, kind="stable")
+    depth = cast(Pixels, cv2.absdiff(text, np.full_like(text, shades[len(shades) // 2])))
+    ink = cast(Pixels, cv2.threshold(depth, 0, 1, cv2.THRESH_OTSU)[1])
+    return _without_halo(depth, ink)
+
+
+def glyph_heights(ink: Pixels, tallest: float = math.inf) -> Heights:
+    stats = _components(ink)[1]
+    stats[stats[:, 3] > tallest, 4] = 0  # as if it were a speck
+    return _letters(stats)[1]
+
+
+def has_many_strokes(ink: Pixels, height: float) -> bool:
+    """A line down a Latin letter crosses three strokes at most, and down a Chinese one more."""
+    starts = cv2.subtract(ink[1:], ink[:-1])
+    crossed = cv2.boxFilter(
+        starts, -1, (1, int(height)), normalize=False, borderType=cv2.BORDER_CONSTANT
+    )
+    return bool(np.count_nonzero(crossed > 3) > 0.015 * np.count_nonzero(crossed))
 
 
 def is_blank(pixels: Pixels) -> bool:
@@ -144,8 +157,12 @@ def _ink(depth: Pixels, paper: Pixels, inside: Pixels) -> Pixels:
     # Bare paper lies about 2.5 deviations of noise below its local maximum at this quantile.
     bare = _quantile(depth, inside, 0.25)
     ink = ((ratio > int(split)) & (depth > max(3 * bare, bare + _FAINTEST_INK))) * inside
-    # Blur leaves a halo that joins letters into taller marks; cut at about half the ink's depth.
-    return (ratio > int(0.55 * _quantile(ratio, ink, 0.9))) * ink
+    return _without_halo(ratio, ink)
+
+
+def _without_halo(depth: Pixels, ink: Pixels) -> Pixels:
+    """Blur joins letters into taller marks, so they are cut at about half the ink's depth."""
+    return (depth > int(0.55 * _quantile(depth, ink, 0.9))) * ink
 
 
 def _letters(stats: NDArray[np.int32]) -> tuple[NDArray[np.bool_], Heights]:

@@ -1,6 +1,7 @@
 """Views of a page folder, or of a folder of images, as a page folder, in plain processes."""
 
 import ctypes
+import gc
 import platform
 import tempfile
 from collections import Counter, deque
@@ -45,6 +46,7 @@ def degrade_to_folder(
     if target == source or (not listed and target.is_relative_to(source)):
         raise UserError(f"--out would put views among the pages of {folder}; name another folder")
     _reuse_memory()
+    gc.freeze()  # or every full collection walks all the modules, in each worker and at exit
     earlier = replaceable(out)
     rows = list(read_rows(folder / METADATA)) if listed else [Row()] * len(pages)
     assets = read_assets(settings.backgrounds, settings.maps)

@@ -47,7 +47,7 @@ def background(size: Size, rng: Generator, own: Sequence[Pixels]) -> tuple[Pixel
 
 
 def _crop(picture: Pixels, size: Size, rng: Generator) -> Pixels:
-    picture = np.rot90(picture, rng.integers(4))
+    picture = np.rot90(picture, int(rng.integers(4)))
     whole = np.array(picture.shape[1::-1])
     part = np.ceil(np.multiply(size, (whole / size).min() * rng.uniform(0.7, 0.99))).astype(int)
     x, y = rng.integers(whole - part + 1)
@@ -91,7 +91,7 @@ def _cloth(rng: Generator) -> Field:
         heights += np.sqrt(np.sin(phase) ** 2 + 0.01) * depth
     across, down = slopes(heights)
     lit = 0.2 * np.tanh(1.5 * across + down) + 2.5 * (heights - soften(heights, 3))
-    return 0.46 + resized(lit, _TILE) + 0.025 * bumps(rng, _TILE, _TILE)
+    return 0.46 + resized(cast(Field, lit), _TILE) + 0.025 * bumps(rng, _TILE, _TILE)
 
 
 def _weave(rng: Generator) -> Field:
@@ -123,7 +123,7 @@ def _leaves(rng: Generator) -> Field:
     outlines = (shape * poses)[..., None].view(np.float64) + rng.random((count, 1, 2)) * _TILE
     for depth, layer in enumerate(np.split(outlines.astype(np.int32), 15)):
         cv2.fillPoly(heap, list(layer), 40 + 9 * depth)
-    return soften(heap * (1 + 0.35 * rough(rng, 5, _TILE, 0.85)) / 255, 0.7)
+    return soften(cast(Field, heap * (1 + 0.35 * rough(rng, 5, _TILE, 0.85)) / 255), 0.7)
 
 
 def _plain(rng: Generator) -> Field:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import cast
 
 import cv2
 import numpy as np
@@ -39,7 +40,8 @@ def project(surface: Field, box: Box, pose: Pose) -> Mesh:
     tilt, _ = cv2.Rodrigues(np.radians([pose.pitch, pose.yaw, 0]))
     roll, _ = cv2.Rodrigues(np.radians([0, 0, pose.roll]))
     seen = surface @ (roll @ tilt).T.astype(np.float32)
-    mesh: Mesh = seen[..., :2] / (1 - seen[..., 2:] / (pose.distance * max(box.width, box.height)))
+    depth = 1 - seen[..., 2:] / (pose.distance * max(box.width, box.height))
+    mesh = cast(Mesh, seen[..., :2] / depth)
     return mesh * math.sqrt(box.area / areas(mesh).sum())
 
 

@@ -1,6 +1,6 @@
 """What ink, lenses and sensors do to a flat page, in grey or in colour."""
 
-from statistics import NormalDist
+from functools import cache
 from typing import cast
 
 import cv2
@@ -8,28 +8,44 @@ import numpy as np
 from numpy.random import Generator
 
 from pagemill.engine.degrade.warp import Size
-from pagemill.engine.images import Pixels
+from pagemill.engine.images import Pixels, grey
 
-# Random bytes looked up in this table are normal, at a fraction of the cost of drawing floats.
-_DEVIATION = 40
-_NORMAL = np.array(
-    [round(NormalDist(128, _DEVIATION).inv_cdf((level + 0.5) / 256)) for level in range(256)],
-    np.uint8,
-)
+_DEVIATION = 40  # of the stock of noise, about 128
+_STOCK = 1 << 18
 
 
 def size_of(pixels: Pixels) -> Size:
     return pixels.shape[1], pixels.shape[0]
 
 
+def fewest_channels(page: Pixels) -> Pixels:
+    """One channel for a page without colour, which is then three times as quick to move."""
+    if page.ndim == 2:
+        return page
+    size = [-(-side // 7) for side in size_of(page)]
+    blue, green, red = cv2.split(cv2.resize(page, size, interpolation=cv2.INTER_NEAREST))
+    coloured = max(cv2.norm(green, other, cv2.NORM_INF) for other in (blue, red)) > 12
+    return page if coloured else grey(page)
+
+
 def add_noise(pixels: Pixels, rng: Generator, deviation: float) -> Pixels:
     """Adds noise to the brightness."""
-    rows, columns = pixels.shape[:2]
-    draws = rng.bit_generator.random_raw(rows * columns // 8 + 1).view(np.uint8)
-    noise = cv2.LUT(draws[: rows * columns].reshape(rows, columns), _NORMAL)
-    noise = cv2.cvtColor(noise, cv2.COLOR_GRAY2BGR) if pixels.ndim == 3 else noise
-    weight = deviation / _DEVIATION
-    return cast(Pixels, cv2.addWeighted(pixels, 1, noise, weight, -128 * weight))
+    noisy, weight = np.empty_like(pixels), deviation / _DEVIATION
+    stock, rows = _stock(pixels.ndim), max(1, _STOCK // 2 // pixels.shape[1])
+    for top in range(0, len(pixels), rows):
+        band = pixels[top : top + rows]
+        noise = stock[rng.integers(_STOCK // 2) :][: band.shape[0] * band.shape[1]]
+        cv2.addWeighted(
+            band, 1, noise.reshape(band.shape), weight, -128 * weight, noisy[top:][:rows]
+        )
+    return noisy
+
+
+@cache
+def _stock(dimensions: int) -> Pixels:
+    """Runs are cut from it at random, for a fraction of the cost of drawing them."""
+    noise = np.random.default_rng(0).normal(128.5, _DEVIATION, (_STOCK, 1)).clip(0, 255)
+    return noise.astype(np.uint8).repeat(3 if dimensions == 3 else 1, axis=1)
 
 
 def blur(pixels: Pixels, sigma: float) -> Pixels:

@@ -1,5 +1,6 @@
 """Smooth quantities, such as heights and light, held on grids far coarser than the picture."""
 
+from functools import lru_cache
 from typing import cast
 
 import cv2
@@ -33,7 +34,14 @@ def along(size: Size, heading: float) -> Field:
 def bumps(rng: Generator, cells: Size, size: Size) -> Field:
     """Smooth noise within about [-1, 1], with so many bumps across and down."""
     knots = rng.random(cells[::-1], np.float32) * 2 - 1
-    return cast(Field, cv2.resize(knots, size, interpolation=cv2.INTER_CUBIC))
+    return _spread(cells[1], size[1]) @ knots @ _spread(cells[0], size[0]).T
+
+
+@lru_cache(maxsize=256)
+def _spread(knots: int, length: int) -> Field:
+    """A cubic resize along one axis, as a matrix: a product is far quicker from so few knots."""
+    unit = np.eye(knots, dtype=np.float32)
+    return cast(Field, cv2.resize(unit, (knots, length), interpolation=cv2.INTER_CUBIC))
 
 
 def rough(rng: Generator, cells: int, size: Size, gain: float = 0.6) -> Field:

@@ -58,9 +58,10 @@ def speckle(pixels: Pixels, rng: Generator, count: int, level: int) -> None:
     """Dust and loose toner, in place. Specks are smaller than a full stop."""
     radius = max(1, round(0.8 * resolution(pixels)))
     shades = rng.integers(level, level + 110, count).tolist()
-    for place, shade in zip(rng.integers(0, size_of(pixels), (count, 2)), shades, strict=True):
-        end = place + rng.integers(-1, 2, 2)
-        cv2.line(pixels, place.tolist(), end.tolist(), (shade,) * 3, radius, cv2.LINE_AA)
+    places = rng.integers(0, size_of(pixels), (count, 2))
+    ends = places + rng.integers(-1, 2, (count, 2))
+    for place, end, shade in zip(places.tolist(), ends.tolist(), shades, strict=True):
+        cv2.line(pixels, place, end, (shade,) * 3, radius, cv2.LINE_AA)
 
 
 def streak(pixels: Pixels, rng: Generator, count: int, depth: float) -> None:

@@ -12,16 +12,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pagemill.engine.degrade.effects import size_of
-from pagemill.engine.degrade.ink import Ink, Region, detail_of, soften
+from pagemill.engine.degrade.fields import Field
+from pagemill.engine.degrade.ink import STRIDE, Ink, Region, detail_of, profile_of, soften
 from pagemill.engine.degrade.shots import Shot
 from pagemill.engine.degrade.warp import Points, Size
-from pagemill.engine.images import Pixels, shrink
+from pagemill.engine.images import Pixels, grey, shrink
 
 _MIN_HEIGHT, _MIN_DENSE_HEIGHT = 4.5, 9.0  # pixels, as `legibility.measure` counts them
-_MIN_SHARPNESS, _MIN_DENSE_SHARPNESS = 0.7, 0.83
+_MIN_SHARPNESS = 0.7
+# A dense glyph is read through blur, but not once a harsh JPEG or a copier has taken its hairlines.
+_MIN_COMPRESSED_SHARPNESS, _MIN_TWO_TONE_SHARPNESS = 0.78, 0.86
 _MIN_CONTRAST = 0.06
 _WIPED = 0.3  # of either floor: a cell below this has lost its letters outright
 _MAX_WIPED = 0.02  # of a block's cells
+_MILD_QUALITY, _SAFE_CONTRAST, _SAFE_MARGIN = 60, 0.15, 0.05
 _BATCH = 32_000  # `cv2.remap` takes fewer than 2¹⁵ rows
 
 
@@ -43,38 +47,56 @@ class Look(NamedTuple):
 
 
 def losses(ink: Ink, shot: Shot, longest_side: int | None) -> list[Loss]:
-    found = []
-    for region, look in looks(ink, shot, longest_side):
-        if fault := _fault(look, region.dense):
-            found.append(Loss(region.block, fault[0], f"{region.name}: {fault[1]}"))
-    return found
+    # Decoding costs as much as all the rest, so a mild JPEG is first judged by its pixels.
+    seen = list(looks(ink, shot, longest_side, _quality(shot) < _MILD_QUALITY))
+    if _MILD_QUALITY <= _quality(shot) < 100 and not all(_is_safe(*each, shot) for each in seen):
+        seen = list(looks(ink, shot, longest_side))
+    found = [
+        Loss(region.block, fault[0], f"{region.name}: {fault[1]}")
+        for region, look in seen
+        if (fault := _fault(region, look, shot))
+    ]
+    greyed = () if shot.in_colour else sorted(ink.colour_coded)
+    return found + [Loss(n, "illegible", "a chart has lost its colours") for n in greyed]
+
+
+def _quality(shot: Shot) -> int:
+    return shot.quality or 100
+
+
+def _is_safe(region: Region, look: Look, shot: Shot) -> bool:
+    """Whether print is so far above the floors that a mild JPEG cannot bring it under."""
+    sharpness = _least_sharpness(region, shot)
+    clear = look.contrast > _SAFE_CONTRAST and look.sharpness > sharpness + _SAFE_MARGIN
+    return clear and not region.ruled
 
 
 def in_frame(points: Points, size: Size) -> bool:
-    return bool(((points >= -1) & (points <= np.add(size, 1))).all())
+    return bool(points.min() >= -1 and (points - size).max() <= 1)
 
 
-def looks(ink: Ink, shot: Shot, longest_side: int | None) -> Iterator[tuple[Region, Look]]:
+def looks(
+    ink: Ink, shot: Shot, longest_side: int | None, compressed: bool = True
+) -> Iterator[tuple[Region, Look]]:
     if not ink.regions:
         return
-    # The decoded file, since compression does harm of its own.
-    view = cast(Pixels, cv2.imdecode(np.frombuffer(shot.image, np.uint8), cv2.IMREAD_GRAYSCALE))
-    seen = soften(shrink(view, longest_side) if longest_side else view)
     size, side = shot.warp.view_size, ink.side
     corners = np.concatenate([region.corners for region in ink.regions])
     # Three by three points of each cell go through the map, and the rest lie between them.
-    steps = np.linspace(0.5, side - 0.5, 3)
-    offsets = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(9, 2)
-    moved = shot.warp.page_to_view((corners[:, None] + offsets).reshape(-1, 2)).reshape(-1, 9, 2)
-    nodes = moved * np.divide(size_of(seen), size)
-    across, down = nodes[:, 5] - nodes[:, 3], nodes[:, 7] - nodes[:, 1]
-    zooms = np.sqrt(np.abs(across[:, 0] * down[:, 1] - across[:, 1] * down[:, 0])) / (side - 1)
-    cells, covered = _flattened(seen, nodes, side), _covered(shot, moved[:, 4])
+    reach = side - STRIDE
+    steps = np.array([0.5, 0.5 + reach / 2, 0.5 + reach])
+    points = corners.view(complex) + (steps + 1j * steps[:, None]).ravel()
+    moved = shot.warp.page_to_view(points.reshape(-1, 1).view(float)).reshape(-1, 9, 2)
+    seen, xs, ys = _seen(_decoded(shot) if compressed else shot.pixels, moved, longest_side)
+    areas = (xs[:, 5] - xs[:, 3]) * (ys[:, 7] - ys[:, 1])
+    areas -= (ys[:, 5] - ys[:, 3]) * (xs[:, 7] - xs[:, 1])
+    zooms = np.sqrt(np.abs(areas)) / reach
+    cells, covered = _flattened(seen, xs, ys, side // STRIDE), _covered(shot, moved[:, 4])
 
     end = 0
     for region in ink.regions:
         part = slice(end, end := end + len(region.corners))
-        clean, detail = region.detail, detail_of(cells[part])
+        clean, detail = region.detail, (profile_of if region.ruled else detail_of)(cells[part])
         shared, before, after = (
             np.einsum("ij,ij->i", *pair)
             for pair in ((clean, detail), (clean, clean), (detail, detail))
@@ -92,15 +114,32 @@ def looks(ink: Ink, shot: Shot, longest_side: int | None) -> Iterator[tuple[Regi
         yield region, look
 
 
-def _flattened(seen: Pixels, nodes: NDArray[np.float64], side: int) -> Pixels:
+def _seen(view: Pixels, points: Points, longest_side: int | None) -> tuple[Pixels, Field, Field]:
+    """The part of a view around some points, as the student gets it, and their x and y in it."""
+    seen = shrink(grey(view), longest_side) if longest_side else view
+    spans, axes = [], []
+    for n, (side, full) in enumerate(zip(size_of(seen), size_of(view), strict=True)):
+        axis = points[..., n].astype(np.float32) * (side / full)
+        start = min(max(int(axis.min()) - 3, 0), side - 1)
+        spans.append(slice(start, max(int(axis.max()) + 4, start + 1)))
+        axes.append(axis - start)
+    return soften(grey(seen[spans[1], spans[0]])), axes[0], axes[1]
+
+
+def _decoded(shot: Shot) -> Pixels:
+    return cast(Pixels, cv2.imdecode(np.frombuffer(shot.image, np.uint8), cv2.IMREAD_GRAYSCALE))
+
+
+def _flattened(seen: Pixels, xs: Field, ys: Field, side: int) -> Pixels:
     """Each cell as the view shows it, pulled back into a square."""
     along = np.maximum(0, 1 - np.abs(np.linspace(0, 2, side) - np.arange(3)[:, None]))
     weights = np.kron(along, along).astype(np.float32)
     cells = []
-    for start in range(0, len(nodes), _BATCH):
-        xs, ys = (nodes[start : start + _BATCH].astype(np.float32) - 0.5).transpose(2, 0, 1)
-        maps = np.ascontiguousarray(xs) @ weights, np.ascontiguousarray(ys) @ weights
-        cells.append(cv2.remap(seen, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE))
+    for start in range(0, len(xs), _BATCH):
+        map_x, map_y = ((nodes[start : start + _BATCH] - 0.5) @ weights for nodes in (xs, ys))
+        cells.append(
+            cv2.remap(seen, map_x, map_y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        )
     return cast(Pixels, np.concatenate(cells).reshape(-1, side, side))
 
 
@@ -117,9 +156,16 @@ def _poorer(values: NDArray[np.floating]) -> float:
     return float(np.sort(values)[len(values) // 6])
 
 
-def _fault(look: Look, dense: bool) -> tuple[str, str] | None:
-    height = _MIN_DENSE_HEIGHT if dense else _MIN_HEIGHT
-    sharpness = _MIN_DENSE_SHARPNESS if dense else _MIN_SHARPNESS
+def _least_sharpness(region: Region, shot: Shot) -> float:
+    if region.dense and shot.two_tone:
+        return _MIN_TWO_TONE_SHARPNESS
+    harsh = _quality(shot) < _MILD_QUALITY
+    return _MIN_COMPRESSED_SHARPNESS if region.dense and harsh else _MIN_SHARPNESS
+
+
+def _fault(region: Region, look: Look, shot: Shot) -> tuple[str, str] | None:
+    height = _MIN_DENSE_HEIGHT if region.dense else _MIN_HEIGHT
+    sharpness = _least_sharpness(region, shot)
     if not look.framed:
         return "out_of_frame", "print reaches beyond the view"
     if look.hidden:

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import cast
+from typing import NamedTuple, cast
 
 import cv2
 import numpy as np
@@ -16,15 +15,19 @@ from pagemill.engine.degrade.warp import Points
 from pagemill.engine.document import PICTURES, Block
 from pagemill.engine.geometry import Box, bounds
 from pagemill.engine.images import Pixels, grey
-from pagemill.engine.legibility import glyph_heights
+from pagemill.engine.legibility import glyph_heights, has_many_strokes, ink_of
 
 Detail = NDArray[np.float32]
-"""Shaped (cells, pixels): the levels of each cell, less the means of its rows and columns."""
+"""A row for each cell: what a view must keep of it."""
+
+STRIDE = 2
+"""Pixels between a cell's samples. Those of a softened page say nearly the same as the rest."""
 
 _CELL = 24  # pixels, on A4 at 150 dpi: about two letters of one line
 _AREAS = 3, 4  # across and down, for print that no block places
 _FAINTEST = 6  # of 255, between ink and paper once softened
 _PLAIN = 32  # print this dark counts whatever stands beside it
+_RULE_DEPTH = 0.2  # stands for a rule's own, so that the gate asks for 30% of whatever it had
 _DENSE = re.compile("[\u3400-\u9fff\uac00-\ud7af]")  # Chinese characters and Hangul
 _DENSE_HEIGHT = 0.45  # of a cell; Latin body text is shorter
 
@@ -40,34 +43,55 @@ class Region:
     depth: NDArray[np.float32]  # of each cell's ink, as a share of the range from black to white
     glyph_height: float
     dense: bool  # whether its script has many strokes to a glyph
+    ruled: bool = False  # whether it is a chart's lines and edges, not letters
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Ink:
     side: int  # of a cell
     regions: tuple[Region, ...]
+    colour_coded: frozenset[int]  # the charts that need their colours
+
+
+class _Sheet(NamedTuple):
+    levels: Pixels
+    windows: Pixels  # the samples of every cell that there could be, by row and column
+    side: int
+
+    def cells(self, corners: NDArray[np.int64]) -> Pixels:
+        return self.windows[corners[:, 1] // STRIDE, corners[:, 0] // STRIDE]
 
 
 def find_ink(page: Pixels, blocks: Sequence[Block], elsewhere: bool, text: str = "") -> Ink:
-    """The print in each placed block but the pictures, and outside them too if `elsewhere`.
+    """The print in each placed block that has a target, and outside them too if `elsewhere`.
 
     `text` is the page's label, if there is more to it than its blocks.
     """
-    levels, side = soften(grey(page)), max(16, round(_CELL * resolution(page)))
+    side = STRIDE * max(8, round(_CELL * resolution(page) / STRIDE))
+    levels = grey(page)
     if min(levels.shape) < side:  # so that a thin strip has a row of cells
         levels = np.pad(levels, [(0, max(0, side - n)) for n in levels.shape], "edge")
+    samples = np.ascontiguousarray(soften(levels)[::STRIDE, ::STRIDE])
+    sheet = _Sheet(levels, sliding_window_view(samples, (side // STRIDE,) * 2), side)
     texts = [block.text + "".join(cell.text for cell in block.cells) for block in blocks]
-    find = partial(_region, page, levels, side)
-    placed = [
-        find(f"block {block.id}", n, _block_cells(block, side, levels), texts[n])
-        for n, block in enumerate(blocks)
-        if block.outline and block.kind not in PICTURES
-    ]
-    areas = [
-        find("the area at ({}, {})".format(*cells[0]), None, cells, text or "".join(texts))
-        for cells in (_areas(levels, side, blocks) if elsewhere else ())
-    ]
-    return Ink(side, (*filter(None, placed), *_steadied(list(filter(None, areas)))))
+    placed, coded = [], set()
+    for n, block in enumerate(blocks):
+        name, chart = f"block {block.id}", block.kind in PICTURES
+        if block.outline and (block.cells or not chart):
+            corners = _block_cells(block, sheet)
+            placed.append(_region(sheet, name, n, corners, texts[n], chart=chart))
+            if chart:
+                placed.append(_rules(sheet, name, n, corners))
+                coded |= {n} if _needs_colour(page, block) else set()
+    areas = []
+    if elsewhere:
+        # An area may be bare, and its grain is no print unless the whole page is as faint.
+        deepest, label = int(np.ptp(samples)), text or "".join(texts)
+        for corners in _areas(sheet, blocks):
+            name = "the area at ({}, {})".format(*corners[0])
+            areas.append(_region(sheet, name, None, corners, label, deepest))
+    regions = *filter(None, placed), *_steadied(list(filter(None, areas)))
+    return Ink(side, regions, frozenset(coded))
 
 
 def soften(levels: Pixels) -> Pixels:
@@ -85,35 +109,48 @@ def detail_of(cells: Pixels) -> Detail:
     return levels.reshape(count, side * side)
 
 
-def _grid(box: Box, side: int, levels: Pixels) -> NDArray[np.int64]:
+def profile_of(cells: Pixels) -> Detail:
+    """The means of rows and columns, which hold the rules that `detail_of` takes out."""
+    means = np.hstack([cells.mean(axis, np.float32) for axis in (1, 2)])
+    return cast(Detail, means - means.mean(axis=1, keepdims=True))
+
+
+def _grid(box: Box, sheet: _Sheet) -> NDArray[np.int64]:
     """Cells that span the box. They overlap a little rather than reach into its neighbours."""
-    axes = []
-    for start, end, limit in zip(box[:2], box[2:], size_of(levels), strict=True):
+    axes, side = [], sheet.side
+    for start, end, limit in zip(box[:2], box[2:], size_of(sheet.levels), strict=True):
         spare = end - start - side
-        count = 1 + round(spare / side)
-        starts = np.linspace(start, end - side, count) if count > 1 else [start + spare / 2]
-        axes.append(np.clip(starts, 0, limit - side))
-    xs, ys = (axis.round().astype(np.int64) for axis in axes)
-    return np.column_stack([np.tile(xs, len(ys)), ys.repeat(len(xs))])
+        gaps = max(0, round(spare / side))
+        first, last = (start, end - side) if gaps else (start + spare / 2,) * 2
+        first, last = (min(max(at + 1, 0), limit - side) // STRIDE for at in (first, last))
+        axes.append(
+            [STRIDE * int(first + (last - first) * n / (gaps or 1)) for n in range(gaps + 1)]
+        )
+    xs, ys = axes
+    corners = np.empty((len(ys), len(xs), 2), np.int64)
+    corners[..., 0], corners.T[1] = xs, ys
+    return corners.reshape(-1, 2)
 
 
-def _block_cells(block: Block, side: int, levels: Pixels) -> NDArray[np.int64]:
-    box = bounds(block.outline)
-    corners = _grid(box, side, levels)
+def _block_cells(block: Block, sheet: _Sheet) -> NDArray[np.int64]:
+    box, side = bounds(block.outline), sheet.side
+    corners = _grid(box, sheet)
     if set(block.outline) == set(box.outline):
         return corners
     polygon, centres = np.array(block.outline, np.float32), (corners + side / 2).tolist()
     return corners[[cv2.pointPolygonTest(polygon, at, True) > -side / 4 for at in centres]]
 
 
-def _areas(levels: Pixels, side: int, blocks: Sequence[Block]) -> list[NDArray[np.int64]]:
-    size = size_of(levels)
-    corners = _grid(Box(0, 0, *size), side, levels)
-    for box in (bounds(block.outline) for block in blocks if block.outline):
+def _areas(sheet: _Sheet, blocks: Sequence[Block]) -> list[NDArray[np.int64]]:
+    width, height = size_of(sheet.levels)
+    corners = _grid(Box(0, 0, width, height), sheet)
+    xs, ys = np.ascontiguousarray(corners.T)
+    areas = xs * _AREAS[0] // width + ys * _AREAS[1] // height * _AREAS[0]
+    for left, top, right, bottom in (bounds(block.outline) for block in blocks if block.outline):
         # Softened ink reaches a little beyond its box.
-        corners = corners[((corners + side + 2 <= box[:2]) | (corners - 2 >= box[2:])).any(axis=1)]
-    areas = (corners * _AREAS // size) @ (1, _AREAS[0])
-    return [corners[areas == area] for area in np.unique(areas)]
+        near = sheet.side + 2
+        areas[(xs > left - near) & (xs < right + 2) & (ys > top - near) & (ys < bottom + 2)] = -1
+    return [corners[areas == area] for area in sorted(set(areas.tolist()) - {-1})]
 
 
 def _steadied(areas: list[Region]) -> list[Region]:
@@ -126,48 +163,72 @@ def _steadied(areas: list[Region]) -> list[Region]:
 
 
 def _region(
-    page: Pixels,
-    levels: Pixels,
-    side: int,
+    sheet: _Sheet,
     name: str,
     block: int | None,
     corners: NDArray[np.int64],
     text: str,
+    deepest: int = 0,
+    chart: bool = False,
 ) -> Region | None:
-    cells = sliding_window_view(levels, (side, side))[corners[:, 1], corners[:, 0]]
-    flat = cells.reshape(len(cells), side * side)
+    cells, side = sheet.cells(corners), sheet.side
+    flat = cells.reshape(len(cells), (side // STRIDE) ** 2)
     low, high = flat.min(axis=1), flat.max(axis=1)
     depth = (high - low).astype(np.float32)
-    # An area may be bare, and its grain is no print unless the whole page is as faint.
-    deepest = depth.max(initial=0) if block is not None else np.ptp(levels[::5, ::5])
-    inked = np.flatnonzero(depth >= np.clip(deepest / 2, _FAINTEST, _PLAIN))
+    least = min(max((deepest or depth.max(initial=0)) / 2, _FAINTEST), _PLAIN)
+    if not len(inked := np.flatnonzero(depth >= least)):
+        return None
     if block is None:
         inked = inked[_on_plain_ground(flat[inked], low[inked], high[inked])]
     detail = detail_of(cells[inked])
     energy = np.einsum("ij,ij->i", detail, detail)
     # A cell with only a rule, or the tip of a letter, would measure nothing but noise.
-    lettered = energy > (0.07 * side * depth[inked]) ** 2
+    lettered = energy > (0.07 * side / STRIDE * depth[inked]) ** 2
     inked, detail, energy = inked[lettered], detail[lettered], energy[lettered]
     dust = block is None and len(inked) < 3 and depth[inked].max(initial=0) < 3 * _PLAIN
     if dust or not len(inked):
         return None
     corners = corners[inked]
-    # Letters are measured in one window, around a typical cell, and among the region's own cells.
-    typical = corners[np.argsort(energy, kind="stable")[len(energy) * 2 // 3]]
-    reach = np.array([4 * side, side])
-    start = np.maximum(typical - reach, corners.min(axis=0))
-    end = np.minimum(typical + reach, corners.max(axis=0)) + side
-    heights = glyph_heights(page[start[1] : end[1], start[0] : end[0]])
-    dense = _is_dense(text, heights.typical / side)
+    start, end = corners.min(axis=0), corners.max(axis=0)
+    # Letters are measured in one window around a typical cell, or all over a chart.
+    if not chart:
+        typical = corners[np.argsort(energy, kind="stable")[len(energy) * 2 // 3]]
+        reach = 4 * side, side
+        start, end = np.maximum(typical - reach, start), np.minimum(typical + reach, end)
+    ink = ink_of(sheet.levels[start[1] : end[1] + side, start[0] : end[0] + side])
+    heights = glyph_heights(ink, side) if chart else glyph_heights(ink)
+    if printed := re.sub(r"<[^<>]*>|\s", "", text):
+        dense = len(_DENSE.findall(printed)) > (0 if chart else len(printed) / 5)
+    else:
+        dense = heights.typical >= _DENSE_HEIGHT * side and has_many_strokes(ink, heights.tall)
     height = heights.tall if dense else heights.typical
     return Region(name, block, corners.astype(float), detail, depth[inked] / 255, height, dense)
 
 
-def _is_dense(text: str, height_in_cells: float) -> bool:
-    if printed := re.sub(r"<[^<>]*>|\s", "", text):
-        return len(_DENSE.findall(printed)) > len(printed) / 5
-    # With no text to go by, tall glyphs are taken for dense: tall Latin ones lose little by it.
-    return height_in_cells >= _DENSE_HEIGHT
+def _rules(sheet: _Sheet, name: str, block: int, corners: NDArray[np.int64]) -> Region | None:
+    """A value that is not printed is read off a grid line, which is fainter than any letter."""
+    cells = sheet.cells(corners)
+    profiles = profile_of(cells)
+    ruled = np.ptp(profiles, axis=1) >= _FAINTEST
+    if not ruled.any():
+        return None
+    depth = np.full(ruled.sum(), _RULE_DEPTH, np.float32)
+    return Region(name, block, corners[ruled].astype(float), profiles[ruled], depth, 0, False, True)
+
+
+def _needs_colour(page: Pixels, chart: Block) -> bool:
+    """Whether a legend may tell its series or its slices apart by colour alone."""
+    if page.ndim == 2:
+        return False
+    left, top, right, bottom = (max(0, int(edge)) for edge in bounds(chart.outline))
+    if not (sample := page[top : bottom + 1 : 4, left : right + 1 : 4]).size:
+        return False
+    hue, saturation, _ = cv2.split(cv2.cvtColor(sample, cv2.COLOR_BGR2HSV))
+    hues = np.exp(2j * np.pi / 180 * hue[saturation > 48])
+    if not len(hues):
+        return False
+    others = np.abs(np.angle(hues * hues.mean().conjugate())) > np.radians(15)
+    return bool(others.mean() > 0.02) or any(cell.column > 1 for cell in chart.cells)
 
 
 def _on_plain_ground(cells: Pixels, low: Pixels, high: Pixels) -> NDArray[np.bool_]:

@@ -69,7 +69,7 @@ def _hand(size: Size, rng: Generator) -> Field:
 
     def place(*points: complex) -> cv2.typing.MatLike:
         placed = middle + turn * np.array([complex(side * p.real, p.imag) for p in points])
-        return placed[:, None].view(np.float64).astype(np.int32)
+        return np.array(placed[:, None].view(np.float64), np.int32)
 
     def stroke(width: float, *points: complex) -> None:
         cv2.polylines(mask, [place(*points)], False, 255, max(1, round(width * abs(turn))))

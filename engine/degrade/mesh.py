@@ -82,8 +82,8 @@ class Lookup:
 
 
 def lookup_of(warp: Warp) -> Lookup:
-    """The view's sides are multiples of `STEP`."""
-    columns, rows = (side // STEP + 2 for side in warp.view_size)
+    """Over the view, rounded up to multiples of `STEP`."""
+    columns, rows = (-(-side // STEP) + 2 for side in warp.view_size)
     spanned = Box(-STEP / 2, -STEP / 2, (columns - 1.5) * STEP, (rows - 1.5) * STEP)
     points = nodes(spanned, (columns, rows)).reshape(-1, 2).astype(np.float64)
     xs, ys = warp.view_to_page(points).T.astype(np.float32, order="C").reshape(2, rows, columns)

@@ -2,8 +2,9 @@
 
 import heapq
 import math
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,9 @@ from pagemill.engine.geometry import bounds
 CONTROL_GRID = 32
 MAX_POINTS = 24
 
+Places = NDArray[np.complex128]
+"""Points as x + iy, since NumPy is slow along an axis of two."""
+
 _TOLERANCE = 1.0  # τ in eq. 3, in pixels of the view
 _CURVATURE_WEIGHT = 1.0  # λ
 _STEP = 4  # pixels of the page between samples of an edge
@@ -23,19 +27,30 @@ _SHARP_TURN = math.radians(10)  # κ̂ is 1 from here: scaling by the largest wo
 _SLACK = 0.5  # pixels by which a side may cut into the region
 
 
-def move_block(block: Block, warp: Warp, max_points: int = MAX_POINTS) -> Block:
-    if not block.outline:
-        return block
-    outline = _from_top_left(block.outline, block.rotation)
-    moved = move_outline(outline, warp, max_points)
-    return replace(block, outline=moved, rotation=_rotation(block, warp))
+def move_blocks(blocks: Sequence[Block], warp: Warp, max_points: int = MAX_POINTS) -> list[Block]:
+    """All go through the map together, since a call costs more than its points do."""
+    placed = [block for block in blocks if block.outline]
+    if not placed:
+        return list(blocks)
+    dense = [_densified(_from_top_left(block.outline, block.rotation)) for block in placed]
+    parts = [np.array([_middle_line(block) for block in placed]).reshape(-1, 2)]
+    parts += [points for points, _ in dense]
+    ends = np.cumsum([len(part) for part in parts[:-1]])
+    lines, *curves = np.split(warp.page_to_view(np.concatenate(parts)), ends)
+    across, down = (lines[1::2] - lines[::2]).T
+    angles = np.degrees(np.arctan2(down, across)).tolist()
+    moved = (
+        replace(block, outline=_polygon(curve, corners, max_points), rotation=round(angle) % 360)
+        for block, curve, (_, corners), angle in zip(placed, curves, dense, angles, strict=True)
+    )
+    return [next(moved) if block.outline else block for block in blocks]
 
 
-def move_outline(outline: Outline, warp: Warp, max_points: int = MAX_POINTS) -> Outline:
-    """Keeps every corner of a clockwise outline, and adds points where an edge bends."""
-    if not outline:
-        return ()
-    curve, corners = trace(outline, warp)
+def _polygon(curve: Points, corners: list[int], max_points: int) -> Outline:
+    """Keeps every corner, and adds points where an edge bends."""
+    # S is at most d (1 + λ), so most outlines are seen to be straight without their curvature.
+    if np.abs(_bulges(curve, corners)).max() <= min(_SLACK, _TOLERANCE / (1 + _CURVATURE_WEIGHT)):
+        return as_outline(curve[corners[:-1]])
     return as_outline(_enclosing(curve, simplify(curve, corners, max_points)))
 
 
@@ -46,17 +61,20 @@ def control_points(warp: Warp) -> Outline:
 
 
 def as_outline(points: Points) -> Outline:
-    return tuple(map(tuple, points.astype(float).round(2).tolist()))
+    return tuple(zip(*points.astype(float).round(2).T.tolist(), strict=True))
 
 
 def trace(outline: Outline, warp: Warp) -> tuple[Points, list[int]]:
     """The outline in the view as a dense curve that ends where it starts, and its corners."""
-    ring = np.array([*outline, outline[0]], float)
-    steps = np.ceil(np.hypot(*np.diff(ring, axis=0).T) / _STEP).clip(1).astype(int)
-    corners = [0, *steps.cumsum().tolist()]
-    along = np.arange(corners[-1] + 1)
-    dense = np.column_stack([np.interp(along, corners, axis) for axis in ring.T])
+    dense, corners = _densified(outline)
     return warp.page_to_view(dense), corners
+
+
+def _densified(outline: Outline) -> tuple[Points, list[int]]:
+    ring = [complex(*point) for point in (*outline, outline[0])]
+    steps = (max(1, math.ceil(abs(end - start) / _STEP)) for start, end in pairwise(ring))
+    corners = [0, *accumulate(steps)]
+    return np.interp(np.arange(corners[-1] + 1), corners, ring)[:, None].view(float), corners
 
 
 def simplify(
@@ -71,11 +89,13 @@ def simplify(
     The highest score anywhere on the ring is split first, so a budget drops the least needed
     points. Returns indices into `curve`, the closing one included.
     """
-    gain = 1 + curvature_weight * _curvature(curve, corners)
+    places = _complex(curve)
+    gain = 1 + curvature_weight * _curvature(places, corners)
     splits: list[tuple[float, int, int, int]] = []
 
     def offer(start: int, end: int) -> None:
-        scores = np.abs(_bulge(curve[start : end + 1])) * gain[start : end + 1]
+        arc = places[start : end + 1] - places[start]
+        scores = np.abs((arc * _heading(complex(arc[-1])).conjugate()).imag) * gain[start : end + 1]
         if scores[best := int(scores.argmax())] > tolerance and 0 < best < end - start:
             heapq.heappush(splits, (-scores[best], start, start + best, end))
 
@@ -90,10 +110,9 @@ def simplify(
     return sorted(kept)
 
 
-def _curvature(curve: Points, corners: list[int]) -> NDArray[np.float64]:
+def _curvature(places: Places, corners: list[int]) -> NDArray[np.float64]:
     """κ̂, from the turn over a fixed length. Corners are kept anyway, and would swamp it."""
-    turns = np.zeros(len(curve))
-    places = curve[:, 0] + 1j * curve[:, 1]
+    turns = np.zeros(len(places))
     chords = places[_ARM:] - places[:-_ARM]
     turns[_ARM:-_ARM] = np.abs(np.angle(chords[_ARM:] * chords[:-_ARM].conj()))
     for corner in corners:
@@ -101,32 +120,40 @@ def _curvature(curve: Points, corners: list[int]) -> NDArray[np.float64]:
     return np.minimum(1, turns / _SHARP_TURN)
 
 
-def _bulge(arc: Points) -> NDArray[np.float64]:
-    """How far each point of a clockwise arc lies outside its chord."""
-    return np.asarray((arc - arc[0]) @ _outward(arc[-1] - arc[0]))
+def _complex(points: Points) -> Places:
+    return np.ascontiguousarray(points, float).view(complex)[:, 0]
 
 
-def _outward(chord: NDArray[np.float64]) -> NDArray[np.float64]:
-    x, y = chord.tolist()
-    length = math.hypot(x, y) or 1
-    return np.array([y / length, -x / length])
+def _heading(chord: complex) -> complex:
+    return chord / (abs(chord) or 1)
+
+
+def _normals(kept: Places) -> list[complex]:
+    """Outwards from each side of a clockwise ring."""
+    return [-1j * _heading(end - start) for start, end in pairwise(kept.tolist())]
+
+
+def _bulges(curve: Points, kept: list[int]) -> NDArray[np.float64]:
+    """How far each point but the closing one lies outside the side that stands for it."""
+    places, counts = _complex(curve), [end - start for start, end in pairwise(kept)]
+    ends = places[kept]
+    return ((places[:-1] - ends[:-1].repeat(counts)) * np.conj(_normals(ends)).repeat(counts)).real
 
 
 def _enclosing(curve: Points, kept: list[int]) -> Points:
     """The kept points, with each side pushed out until it cuts off none of the region."""
-    sides = list(pairwise(kept))
-    pushes = [max(0.0, _bulge(curve[start : end + 1]).max() - _SLACK) for start, end in sides]
-    points = curve[kept[:-1]]
-    if not any(pushes):
-        return points
-    normals = [_outward(curve[end] - curve[start]) for start, end in sides]
-    for n in range(len(points)):
-        before, after = normals[n - 1], normals[n]
-        if abs(cosine := float(before @ after)) < 0.7:
-            points[n] += np.linalg.solve([before, after], [pushes[n - 1], pushes[n]])
+    deepest = np.maximum.reduceat(_bulges(curve, kept), kept[:-1])
+    pushes = np.maximum(0, deepest - _SLACK).tolist()
+    places = _complex(curve)[kept]
+    normals = _normals(places)
+    for n, after in enumerate(normals):
+        before = normals[n - 1]
+        turn = after * before.conjugate()
+        if abs(turn.real) < 0.7 and turn.imag:
+            places[n] += 1j * (pushes[n] * before - pushes[n - 1] * after) / turn.imag
         else:  # sides that are nearly in line would meet far away
-            points[n] += max(pushes[n - 1], pushes[n]) * (before + after) / max(0.5, 1 + cosine)
-    return points
+            places[n] += max(pushes[n - 1], pushes[n]) * (before + after) / max(0.5, 1 + turn.real)
+    return places[:-1, None].view(float)
 
 
 def _from_top_left(outline: Outline, rotation: int) -> Outline:
@@ -139,11 +166,10 @@ def _from_top_left(outline: Outline, rotation: int) -> Outline:
     return ring[first:] + ring[:first]
 
 
-def _rotation(block: Block, warp: Warp) -> int:
-    """The clockwise angle of the block's middle line of text in the view, in whole degrees."""
+def _middle_line(block: Block) -> Outline:
+    """The ends of the block's middle line of text, whose angle is its rotation."""
     box, angle = bounds(block.outline), math.radians(block.rotation)
-    along = np.array([math.cos(angle), math.sin(angle)])
-    reach = max(1.0, np.abs(along) @ (box.width, box.height) / 2)
-    centre = np.array([box.left + box.right, box.top + box.bottom]) / 2
-    start, end = warp.page_to_view(centre + np.outer([-reach, reach], along))
-    return round(math.degrees(math.atan2(end[1] - start[1], end[0] - start[0]))) % 360
+    across, down = math.cos(angle), math.sin(angle)
+    reach = max(1.0, (abs(across) * box.width + abs(down) * box.height) / 2)
+    x, y = (box.left + box.right) / 2, (box.top + box.bottom) / 2
+    return (x - reach * across, y - reach * down), (x + reach * across, y + reach * down)

@@ -13,11 +13,11 @@ from numpy.random import Generator
 
 from pagemill.engine.degrade.backgrounds import background
 from pagemill.engine.degrade.camera import draw_pose, frame, project, rim
-from pagemill.engine.degrade.effects import resolution
+from pagemill.engine.degrade.effects import fewest_channels, resolution
 from pagemill.engine.degrade.fields import cover, lay_over, times, tint, to_pixels
 from pagemill.engine.degrade.light import room_light
 from pagemill.engine.degrade.mesh import STEP, Lookup, lookup_of, pull
-from pagemill.engine.degrade.sensor import COARSE, expose, fewest_channels, record, through_lens
+from pagemill.engine.degrade.sensor import COARSE, expose, record, through_lens
 from pagemill.engine.degrade.sheet import (
     Sheet,
     fit_map,
@@ -41,8 +41,10 @@ def photograph(page: Pixels, rng: Generator, severity: float, assets: Assets) ->
     scene, lit = _blank_scene(sheet, warp, lookup, rng, severity, assets)
     ink = pull(ink, Box(0, 0, width, height), lookup, 255)
     ink, focused = through_lens(ink, rng, severity, resolution(page))
-    image, recorded = record(expose(scene, ink), rng, severity)
-    return Shot(image, warp, printed | posed | lit | focused | recorded)
+    view = expose(scene, ink)
+    quality, recorded = record(view, rng, severity)
+    parameters = printed | posed | lit | focused | recorded
+    return Shot(view, quality, warp, parameters, in_colour=bool(printed["colour"]))
 
 
 def _print(page: Pixels, rng: Generator, severity: float) -> tuple[Pixels, Parameters]:

@@ -11,7 +11,7 @@ from pagemill.engine.degrade.fields import bumps, times, to_pixels
 from pagemill.engine.degrade.flat import Affine, affine_warp, askew, lay, speckle, streak
 from pagemill.engine.degrade.shots import Assets, Parameters, Shot
 from pagemill.engine.degrade.warp import Size
-from pagemill.engine.images import Pixels, encode_jpeg, grey
+from pagemill.engine.images import Pixels, grey
 
 _FAX_RESOLUTION = 200 / 150
 _BANDS = 140, 20  # the size of the field that holds them
@@ -45,11 +45,12 @@ def photocopy(page: Pixels, rng: Generator, severity: float, assets: Assets) -> 
         "skew": skew,
         "fax": ("standard" if coarse else "fine") if faxed else "none",
     }
+    warp = affine_warp(matrix, size_of(page), size)
     if faxed:
-        image = _fax(view, rng, coarse)
-    else:
-        image, parameters["quality"] = encode_jpeg(view, quality), quality
-    return Shot(image, affine_warp(matrix, size_of(page), size), parameters)
+        return Shot(_fax(view, rng, coarse), None, warp, parameters, in_colour=False, two_tone=True)
+    return Shot(
+        view, quality, warp, parameters | {"quality": quality}, in_colour=False, two_tone=True
+    )
 
 
 def _edge_shadow(
@@ -83,7 +84,7 @@ def _fuse(view: Pixels, rng: Generator, toner: float) -> Pixels:
     return ~times(~view, cover)
 
 
-def _fax(view: Pixels, rng: Generator, coarse: bool) -> bytes:
+def _fax(view: Pixels, rng: Generator, coarse: bool) -> Pixels:
     """Black or white, at 200 lines to the inch or at 100."""
     width, height = size_of(view)
     lines = cv2.resize(view, (width, height // 2)) if coarse else view
@@ -91,5 +92,4 @@ def _fax(view: Pixels, rng: Generator, coarse: bool) -> bytes:
     # A receiver repeats the last good line in place of one that came damaged.
     damaged = rng.integers(0, len(dots), rng.poisson(4))
     dots[damaged] = dots[np.maximum(0, damaged - 1)]
-    dots = dots.repeat(2, axis=0) if coarse else dots
-    return cv2.imencode(".png", dots, [cv2.IMWRITE_PNG_BILEVEL, 1])[1].tobytes()
+    return cast(Pixels, dots.repeat(2, axis=0) if coarse else dots)

@@ -1,20 +1,22 @@
 """The views of one page of a folder, as rows of another (docs/degrade.md)."""
 
+import math
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast, get_args
 
-import numpy as np
 from PIL import Image
 
 from pagemill.engine.degrade.effects import size_of
 from pagemill.engine.degrade.mix import captures_for, draw_views
-from pagemill.engine.degrade.outlines import as_outline
 from pagemill.engine.degrade.views import Original, Rig, View, original
-from pagemill.engine.document import Block, Capture, Outline, Reject, ViewCapture
+from pagemill.engine.document import Block, Capture, Cell, Outline, Reject, ViewCapture
 from pagemill.engine.errors import Rejected
 from pagemill.engine.formats.folder_images import FolderPage, draw_page
+from pagemill.engine.formats.markdown import parse_markdown
 from pagemill.engine.formats.page_folder import Row, RowBlock
+from pagemill.engine.geometry import bounds
 from pagemill.engine.identity import seed_of
 from pagemill.engine.ingest.capture import detect_capture
 from pagemill.engine.ingest.drawn import LONGEST_SIDE
@@ -70,10 +72,7 @@ def open_original(page: FolderPage, row: Row) -> tuple[Original, Capture]:
     if row.blocks and max(size) == LONGEST_SIDE:  # it may have been scaled down
         with Image.open(page.path) as image:
             scale = LONGEST_SIDE / max(image.size)
-    blocks = [
-        Block(str(n), b.kind, b.markdown, outline=_placed(b, scale, size), rotation=b.rotation)
-        for n, b in enumerate(row.blocks or ())
-    ]
+    blocks = [_block(n, block, scale, size) for n, block in enumerate(row.blocks or ())]
     stated = row.capture if row.capture in get_args(Capture) else "unknown"
     capture = cast(Capture, stated if stated != "unknown" else drawn.capture)
     if capture == "unknown":
@@ -84,16 +83,25 @@ def open_original(page: FolderPage, row: Row) -> tuple[Original, Capture]:
     ), capture
 
 
+def _block(number: int, block: RowBlock, scale: float, size: tuple[int, int]) -> Block:
+    cells: tuple[Cell, ...] = ()
+    if block.kind == "chart" and isinstance(table := getattr(block, "table", None), str):
+        with suppress(ValueError):  # then no view vouches for it
+            cells = next((each.cells for each in parse_markdown(table)), ())
+    outline = _placed(block, scale, size)
+    return Block(str(number), block.kind, block.markdown, cells, outline, block.rotation)
+
+
 def _placed(block: RowBlock, scale: float, size: tuple[int, int]) -> Outline:
     if not block.outline:
         return ()
-    points = np.array(block.outline) * scale
-    clipped = points.clip(0, size)
-    astray = np.abs(points - clipped).max() > 0.02 * max(size)
-    if astray or len(points) < 3 or not np.ptp(clipped, axis=0).all():
+    points = [(x * scale, y * scale) for x, y in block.outline]
+    clipped = tuple((min(max(x, 0.0), size[0]), min(max(y, 0.0), size[1])) for x, y in points)
+    near = all(math.dist(*pair) <= 0.02 * max(size) for pair in zip(points, clipped, strict=True))
+    if not near or len(points) < 3 or not bounds(clipped).area:
         detail = f"the outline of block {block.id!r} is no polygon on the image; mend or empty it"
         raise Rejected("bad_label", detail)
-    return as_outline(clipped)
+    return clipped
 
 
 def _view_row(page: FolderPage, row: Row, number: int, view: View) -> dict[str, object]:
@@ -108,9 +116,9 @@ def _view_row(page: FolderPage, row: Row, number: int, view: View) -> dict[str, 
         "page": row.page or 1,
         "markdown": rebuilt if view.cropped else row.markdown,
         "blocks": [
-            # `table` has a chart's values, which `make_view` does not vouch for.
-            block.model_dump(exclude={"table"})
+            block.model_dump()
             | {"outline": moved.outline, "rotation": moved.rotation}
+            | ({"table": ""} if hasattr(block, "table") and not moved.cells else {})
             for block, moved in zip(given, view.blocks, strict=True)
         ],
         "parent": page.id,

@@ -6,15 +6,16 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from pagemill.engine.degrade.effects import add_noise, blur, size_of, spread_ink
-from pagemill.engine.degrade.fields import bumps, times, to_pixels
+from pagemill.engine.degrade.effects import add_noise, blur, fewest_channels, size_of, spread_ink
+from pagemill.engine.degrade.fields import bumps, times, tint, to_pixels
 from pagemill.engine.degrade.flat import affine_warp, askew, lay, speckle, streak
-from pagemill.engine.degrade.sensor import fewest_channels
+from pagemill.engine.degrade.mesh import lookup_of, pull
 from pagemill.engine.degrade.shots import Assets, Parameters, Shot
 from pagemill.engine.degrade.warp import Points, Warp
-from pagemill.engine.images import Pixels, encode_jpeg, grey
+from pagemill.engine.geometry import Box
+from pagemill.engine.images import Pixels, grey
 
-_COARSE = 4  # pixels of the page to one of the paper's shading
+_COARSE = 4  # pixels of the page to one of the paper's shading: two halvings
 
 
 def scan(page: Pixels, rng: Generator, severity: float, assets: Assets) -> Shot:
@@ -29,17 +30,20 @@ def scan(page: Pixels, rng: Generator, severity: float, assets: Assets) -> Shot:
     lid = int(rng.integers(15, 60) if dark_lid else rng.integers(225, 256))
 
     sheet = spread_ink(fewest_channels(page) if in_colour else grey(page), spread, fade)
-    sheet = _on_paper(sheet, rng, severity, bleed, gutter)
+    paper = _paper(sheet, rng, severity, bleed, gutter)
+    tone = 1 - age * np.array([0.24, 0.09, 0.03])
+    sheet = times(sheet, tint(paper, tone) if sheet.ndim == 3 else paper)
     speckle(sheet, rng, round(severity * rng.uniform(5, 120)), 90)
     matrix, size = askew(size_of(page), skew, 1, rng)
     warp = affine_warp(matrix, size_of(page), size)
-    if gutter:
-        sheet, warp = _bind(sheet, warp, gutter, lid)
-    view = blur(lay(sheet, matrix, size, lid), softness)
+    view, warp = (
+        _bind(sheet, warp, gutter, lid) if gutter else (lay(sheet, matrix, size, lid), warp)
+    )
+    view = blur(view, softness)
     streak(view, rng, rng.poisson(1.2 * severity), 0.2)
     view = add_noise(view, rng, noise)
-    if age:
-        view = _yellowed(view, age)
+    if age and view.ndim == 2:  # last, so that a black and white page is one channel until here
+        view = tint(view, tone)
     parameters: Parameters = {
         "ink_spread": spread,
         "fade": fade,
@@ -51,12 +55,10 @@ def scan(page: Pixels, rng: Generator, severity: float, assets: Assets) -> Shot:
         "noise": noise,
         "quality": quality,
     }
-    return Shot(encode_jpeg(view, quality), warp, parameters)
+    return Shot(view, quality, warp, parameters, in_colour=in_colour)
 
 
-def _on_paper(
-    sheet: Pixels, rng: Generator, severity: float, bleed: float, gutter: float
-) -> Pixels:
+def _paper(sheet: Pixels, rng: Generator, severity: float, bleed: float, gutter: float) -> Pixels:
     """Everything that dims the sheet, gathered in one coarse gain."""
     size = cast(tuple[int, int], tuple(-(-n // _COARSE) for n in size_of(sheet)))
     across, down = (np.linspace(0, 1, side, dtype=np.float32) for side in size)
@@ -74,14 +76,13 @@ def _on_paper(
             gain *= 1 - (0.08 + 0.15 * severity) * ridge * (1 + 0.3 * mottle)
     if bleed:
         # The page's own mirror image stands for its back, too soft to be read as text.
-        back = cv2.resize(cv2.blur(sheet, (_COARSE + 1,) * 2), size)
-        back = cv2.GaussianBlur(back if back.ndim == 2 else grey(cast(Pixels, back)), (3, 3), 0)
+        back = cv2.GaussianBlur(cv2.pyrDown(cv2.pyrDown(grey(sheet))), (3, 3), 0)
         back = np.roll(back[:, ::-1], rng.integers(-6, 7, 2), (0, 1))
         gain *= 1 - bleed * (1 - back / np.float32(max(1, back.max())))
     if gutter:
         inwards = across if gutter < 0 else 1 - across
         gain *= 1 - abs(gutter) * (0.6 * np.exp(-inwards / 0.02) + 0.3 * np.exp(-inwards / 0.09))
-    return times(sheet, to_pixels(gain))
+    return to_pixels(gain)
 
 
 def _bind(sheet: Pixels, laid: Warp, gutter: float, lid: int) -> tuple[Pixels, Warp]:
@@ -104,17 +105,6 @@ def _bind(sheet: Pixels, laid: Warp, gutter: float, lid: int) -> tuple[Pixels, W
         y = (y - height / 2) / np.interp(x, seen, shrink) + height / 2
         return np.column_stack([np.interp(x, seen, xs), y])
 
-    centres = np.arange(width) + 0.5
-    columns = np.tile(np.interp(centres, seen, xs).astype(np.float32) - 0.5, (height, 1))
-    rows = np.arange(height, dtype=np.float32)[:, None] - (middle := (height - 1) / 2)
-    rows = rows / np.interp(centres, seen, shrink).astype(np.float32) + middle
-    bent = cv2.remap(sheet, columns, rows, cv2.INTER_LINEAR, borderValue=(lid // 3,) * 3)
-    return cast(Pixels, bent), Warp(laid.page_size, laid.view_size, bend, flatten)
-
-
-def _yellowed(view: Pixels, age: float) -> Pixels:
-    """The paper's colour comes last, so that a black and white page is one channel until here."""
-    channels = cv2.split(view) if view.ndim == 3 else (view,) * 3
-    tone = 1 - age * np.array([0.24, 0.09, 0.03])
-    tinted = [cv2.convertScaleAbs(each, alpha=t) for each, t in zip(channels, tone, strict=True)]
-    return cast(Pixels, cv2.merge(tinted))
+    warp = Warp(laid.page_size, laid.view_size, bend, flatten)
+    view = pull(sheet, Box(0, 0, width, height), lookup_of(warp), lid)
+    return view[: warp.view_size[1], : warp.view_size[0]], warp

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from pagemill.engine.degrade.backgrounds import background
 from pagemill.engine.degrade.camera import draw_pose, frame, project
-from pagemill.engine.degrade.effects import resolution
+from pagemill.engine.degrade.effects import fewest_channels, resolution
 from pagemill.engine.degrade.fields import (
     Field,
     along,
@@ -22,7 +22,7 @@ from pagemill.engine.degrade.fields import (
     to_pixels,
 )
 from pagemill.engine.degrade.mesh import STEP, Lookup, lookup_of, nodes, pull
-from pagemill.engine.degrade.sensor import COARSE, expose, fewest_channels, record, through_lens
+from pagemill.engine.degrade.sensor import COARSE, expose, record, through_lens
 from pagemill.engine.degrade.shots import Assets, Parameters, Shot
 from pagemill.engine.degrade.warp import Size, Warp
 from pagemill.engine.geometry import Box
@@ -55,10 +55,10 @@ def recapture(page: Pixels, rng: Generator, severity: float, assets: Assets) -> 
     veil = cv2.resize(tint(to_pixels(glare), (1, 0.97, 0.94)), (warp.view_size[0], size[1]))
     for row in range(COARSE):
         cv2.add(view[row::COARSE], veil, view[row::COARSE])
-    image, recorded = record(view, rng, severity)
+    quality, recorded = record(view, rng, severity)
     parameters = asdict(pose) | shown | {"glare": float(glare.max())} | focused | recorded
     hidden = (glare > _BLINDING).astype(np.uint8) * 255
-    return Shot(image, warp, parameters, hidden if hidden.any() else None)
+    return Shot(view, quality, warp, parameters, hidden if hidden.any() else None)
 
 
 def _raster(page: Pixels, rng: Generator, severity: float) -> Pixels:

@@ -3,6 +3,8 @@
 The window has icons but no words, which the target would lack.
 """
 
+from typing import cast
+
 import cv2
 import numpy as np
 from numpy.random import Generator
@@ -10,7 +12,7 @@ from numpy.random import Generator
 from pagemill.engine.degrade.effects import resolution, size_of
 from pagemill.engine.degrade.flat import affine_warp, resample, scaled
 from pagemill.engine.degrade.shots import Assets, Parameters, Shot
-from pagemill.engine.images import Pixels, encode_jpeg, encode_png
+from pagemill.engine.images import Pixels
 
 Colour = tuple[int, int, int]
 # The canvas, the bars and their icons, in BGR.
@@ -50,13 +52,14 @@ def screenshot(page: Pixels, rng: Generator, severity: float, assets: Assets) ->
     shadow = tuple(0.75 * level for level in _THEMES[theme][0])
     cv2.rectangle(view, (left - 1, top - 1), (left + width + 1, top + height + 2), shadow, -1)
     shown = resample(page, (width, height))
+    if shown.ndim == 2:
+        shown = cast(Pixels, cv2.cvtColor(shown, cv2.COLOR_GRAY2BGR))
     view[top : top + height, left : left + width] = _fringed(shown) if subpixel else shown
     parameters: Parameters = {"zoom": zoom, "theme": theme, "subpixel": subpixel}
+    warp = affine_warp(matrix, size_of(page), size)
     if lossless:
-        image = encode_png(view)
-    else:
-        image, parameters["quality"] = encode_jpeg(view, quality), quality
-    return Shot(image, affine_warp(matrix, size_of(page), size), parameters)
+        return Shot(view, None, warp, parameters)
+    return Shot(view, quality, warp, parameters | {"quality": quality})
 
 
 def _draw_window(view: Pixels, unit: int, theme: str, rng: Generator) -> None:

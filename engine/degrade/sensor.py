@@ -9,19 +9,12 @@ from numpy.random import Generator
 
 from pagemill.engine.degrade.fields import Field, soften
 from pagemill.engine.degrade.shots import Parameters
-from pagemill.engine.images import Pixels, encode_jpeg, grey
+from pagemill.engine.images import Pixels
 
 COARSE = 4
 """Pixels of the view to one of the scene, which holds all but the print."""
 
 _TILE = 192
-
-
-def fewest_channels(page: Pixels) -> Pixels:
-    """One channel for a page without colour, which is then three times as quick to move."""
-    blue, green, red = cv2.split(np.ascontiguousarray(page[::7, ::7]))
-    coloured = max(cv2.norm(green, other, cv2.NORM_INF) for other in (blue, red)) > 12
-    return page if coloured else grey(page)
 
 
 def expose(scene: Pixels, picture: Pixels) -> Pixels:
@@ -57,8 +50,8 @@ def through_lens(
     return view, {"defocus": sigma}
 
 
-def record(view: Pixels, rng: Generator, severity: float) -> tuple[bytes, Parameters]:
-    """Adds the sensor's noise, in place, and compresses."""
+def record(view: Pixels, rng: Generator, severity: float) -> tuple[int, Parameters]:
+    """Adds the sensor's noise, in place, and chooses the JPEG's quality."""
     deviation = 0.8 + severity * rng.uniform(0.5, 4)
     quality = round(90 - severity * rng.uniform(5, 30))
     height, width = view.shape[:2]
@@ -71,7 +64,7 @@ def record(view: Pixels, rng: Generator, severity: float) -> tuple[bytes, Parame
         band, shift = view[top : top + _TILE], rng.integers(_TILE)
         window = np.s_[: len(band), shift : shift + width]
         cv2.subtract(cv2.add(band, brighter[window], band), darker[window], band)
-    return encode_jpeg(view, quality), {"noise": deviation, "quality": quality}
+    return quality, {"noise": deviation, "quality": quality}
 
 
 @cache

@@ -134,13 +134,14 @@ def shading(sheet: Sheet, heading: float, hardness: float) -> Field:
 def _waves(rng: Generator, size: Size) -> Field:
     """No sheet lies quite flat, and its corners lift most."""
     x, y = axes(size)
-    return bumps(rng, (4, 4), size) * (0.006 + 0.07 * (x * x + y * y))
+    return cast(Field, bumps(rng, (4, 4), size) * (0.006 + 0.07 * (x * x + y * y)))
 
 
 def _arch(rng: Generator, size: Size) -> Field:
     heading = rng.choice([0, np.pi / 2], p=[0.4, 0.6]) + rng.normal(0, 0.2)
     wavenumber, slope = rng.uniform(2.5, 7), rng.choice([-1, 1]).item() * rng.uniform(0.3, 0.65)
-    return np.cos(along(size, heading) * wavenumber + rng.normal(0, 0.6)) * (slope / wavenumber)
+    phase = along(size, heading) * wavenumber + rng.normal(0, 0.6)
+    return cast(Field, np.cos(phase) * (slope / wavenumber))
 
 
 def _gutter(rng: Generator, size: Size) -> Field:

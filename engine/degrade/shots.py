@@ -2,9 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
+import cv2
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from pagemill.engine.degrade.assets import (
     BACKGROUND_SUFFIXES,
@@ -15,18 +19,31 @@ from pagemill.engine.degrade.assets import (
 )
 from pagemill.engine.degrade.warp import Mesh, Warp
 from pagemill.engine.identity import digest, image_digest
-from pagemill.engine.images import Pixels
+from pagemill.engine.images import Pixels, encode_jpeg, encode_png
 
 Parameters = dict[str, float | int | str | bool]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False)
 class Shot:
-    image: bytes
+    pixels: Pixels  # before they are encoded
+    quality: int | None  # of the JPEG; None for a PNG
     warp: Warp
     parameters: Parameters
     hidden: Pixels | None = None
     """Nonzero where a finger or glare covers the view. Coarse: stretch it to `warp.view_size`."""
+    in_colour: bool = True
+    """False if the path turns colours to greys."""
+    two_tone: bool = False
+    """True if it turns greys to black or white, which joins and breaks fine strokes."""
+
+    @cached_property
+    def image(self) -> bytes:
+        if self.quality:
+            return encode_jpeg(self.pixels, self.quality)
+        if self.pixels.ndim == 2 and not cv2.hasNonZero(cv2.inRange(self.pixels, (1,), (254,))):
+            return cv2.imencode(".png", self.pixels, [cv2.IMWRITE_PNG_BILEVEL, 1])[1].tobytes()
+        return encode_png(self.pixels)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -38,9 +55,8 @@ class Assets:
 
     @property
     def digest(self) -> str:
-        return digest(
-            [(each.shape, image_digest(each.tobytes())) for each in (*self.backgrounds, *self.maps)]
-        )
+        arrays: list[NDArray[Any]] = [*self.backgrounds, *self.maps]
+        return digest([(each.shape, image_digest(each.tobytes())) for each in arrays])
 
 
 CapturePath = Callable[[Pixels, Generator, float, Assets], Shot]

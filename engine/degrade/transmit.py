@@ -6,9 +6,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from pagemill.engine.degrade.effects import resolution, size_of
+from pagemill.engine.degrade.effects import fewest_channels, resolution, size_of
 from pagemill.engine.degrade.flat import affine_warp, resample, scaled
-from pagemill.engine.degrade.sensor import fewest_channels
 from pagemill.engine.degrade.shots import Assets, Parameters, Shot
 from pagemill.engine.images import Pixels, encode_jpeg
 
@@ -28,8 +27,8 @@ def transmit(page: Pixels, rng: Generator, severity: float, assets: Assets) -> S
         if sharpened and hop == hops:
             soft = cv2.GaussianBlur(view, (5, 5), 0)
             view = cast(Pixels, cv2.addWeighted(view, 1.7, soft, -0.7, 0))
-        image = encode_jpeg(view, quality + 8 * (hops - hop))
         if hop < hops:
+            image = encode_jpeg(view, quality + 8 * (hops - hop))
             view = cast(Pixels, cv2.imdecode(np.frombuffer(image, np.uint8), cv2.IMREAD_UNCHANGED))
     parameters: Parameters = {
         "hops": hops,
@@ -37,4 +36,4 @@ def transmit(page: Pixels, rng: Generator, severity: float, assets: Assets) -> S
         "sharpened": sharpened,
         "quality": quality,
     }
-    return Shot(image, affine_warp(matrix, size_of(page), size), parameters)
+    return Shot(view, quality, affine_warp(matrix, size_of(page), size), parameters)

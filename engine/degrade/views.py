@@ -6,9 +6,10 @@ from typing import Literal
 
 import numpy as np
 
+from pagemill.engine.degrade.effects import fewest_channels
 from pagemill.engine.degrade.gate import Loss, in_frame, losses
 from pagemill.engine.degrade.ink import Ink, find_ink
-from pagemill.engine.degrade.outlines import MAX_POINTS, as_outline, control_points, move_block
+from pagemill.engine.degrade.outlines import MAX_POINTS, as_outline, control_points, move_blocks
 from pagemill.engine.degrade.photo import photograph
 from pagemill.engine.degrade.photocopy import photocopy
 from pagemill.engine.degrade.reframe import reframe
@@ -77,6 +78,7 @@ def original(
 ) -> Original:
     if not blocks or not all(block.outline for block in blocks):
         target = "page"
+    pixels = fewest_channels(pixels)
     return Original(pixels, tuple(blocks), target, find_ink(pixels, blocks, target == "page", text))
 
 
@@ -90,11 +92,15 @@ def make_view(
     shot = PATHS[capture](page.pixels, np.random.default_rng(seed), severity, rig.assets)
     size = shot.warp.view_size
     lost = losses(page.ink, shot, rig.longest_side)
+    # A chart's values are no part of the page's target, so losing them costs only its table.
+    charts = {n for n, block in enumerate(page.blocks) if block.kind in PICTURES}
+    checked = {region.block for region in page.ink.regions if region.glyph_height}
+    unread = charts - (checked - {loss.block for loss in lost})
+    lost = [loss for loss in lost if loss.block not in charts]
     if lost and page.target == "page":
         raise Rejected(*lost[0][1:])
-    # Nothing checks that a chart's values can still be read from it, so a view does not claim them.
-    blocks = (replace(b, cells=()) if b.kind in PICTURES else b for b in page.blocks)
-    moved = [move_block(block, shot.warp, rig.outline_points) for block in blocks]
+    blocks = [replace(b, cells=()) if n in unread else b for n, b in enumerate(page.blocks)]
+    moved = move_blocks(blocks, shot.warp, rig.outline_points)
     for n, block in enumerate(moved):
         if block.outline and in_frame(points := np.array(block.outline), size):
             moved[n] = replace(block, outline=as_outline(points.clip(0, size)))
@@ -114,7 +120,7 @@ def _salvaged(page: Original, view: View, shot: Shot, lost: list[Loss]) -> View:
     if page.target == "crops" and len(gone) < len(view.blocks):
         return replace(view, blocks=tuple(b for n, b in enumerate(view.blocks) if n not in gone))
     if page.target == "blocks":
-        cells = {region.block: len(region.corners) for region in page.ink.regions}
+        cells = {r.block: len(r.corners) for r in page.ink.regions if not r.ruled}
         print_in = [cells.get(n, 0) for n in range(len(view.blocks))]
         size = shot.warp.view_size
         # Looking for stray print costs more than the search, so it waits until there is hope.
@@ -127,7 +133,9 @@ def _salvaged(page: Original, view: View, shot: Shot, lost: list[Loss]) -> View:
 
 def _strays(page: Original, warp: Warp) -> list[Box]:
     """Print that no block accounts for, in the view."""
-    ink = find_ink(page.pixels, [replace(block, kind="figure") for block in page.blocks], True)
+    ink = find_ink(
+        page.pixels, [replace(block, kind="figure", cells=()) for block in page.blocks], True
+    )
     square = np.array(Box(0, 0, ink.side, ink.side).outline)
     cells = [(region.corners[:, None] + square).reshape(-1, 2) for region in ink.regions]
     return [bounds(cell) for each in cells for cell in warp.page_to_view(each).reshape(-1, 4, 2)]

@@ -4,6 +4,7 @@ They have no metadata, and their rows are stored as they are or less the row abo
 """
 
 import struct
+from itertools import compress, pairwise
 from typing import cast
 
 import cv2
@@ -39,8 +40,9 @@ def read_plain_png(png: bytes, longest_side: int) -> Pixels | None:
     lines = np.frombuffer(data, np.uint8).reshape(height, -1)
     if not set(lines[:, 0].tolist()) <= {_NONE, _UP}:
         return None
-    rows = lines[:, 1:].copy()
-    for y in np.flatnonzero(lines[1:, 0] == _UP).tolist():
-        rows[y + 1] += rows[y]
     order = cv2.COLOR_GRAY2BGR if channels == 1 else cv2.COLOR_RGB2BGR
-    return cast(Pixels, cv2.cvtColor(rows.reshape(height, width, channels), order))
+    # Each channel is filtered alone, so they can be put in order first, which makes the one copy.
+    pixels = cv2.cvtColor(lines[:, 1:].reshape(height, width, channels), order)
+    for above, row in compress(pairwise(pixels.reshape(height, -1)), lines[1:, 0].tolist()):
+        np.add(row, above, row)
+    return cast(Pixels, pixels)

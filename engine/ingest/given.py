@@ -42,17 +42,19 @@ def _read_pages(path: Path, stamp: str) -> list[str]:
 
 def given_blocks(label: Label, markdown: str, width: int, height: int) -> tuple[Block, ...]:
     blocks: list[Block] = []
-    for kind, text, outline in label.parts or [(None, markdown, ())]:
+    for kind, text, outline, rotation in label.parts or [(None, markdown, (), 0)]:
         try:
             parsed = [Block("", kind)] if kind in PICTURES and kind else parse_markdown(text)
         except ValueError as error:
             raise Rejected("bad_label", f"{label.source}: {error}") from None
         # An outline around several blocks is no one block's, and its crop would show the others.
         placed = _scaled(outline, label, width, height) if len(parsed) == 1 else ()
+        turn = rotation % 360 if outline else 0  # a page without outlines may be turned upright
         for block in parsed:
             keeps_kind = block.kind != "text" or kind in (None, "table", "formula", "code")
             own = block.kind if keeps_kind or not kind else kind
-            blocks.append(replace(block, id=f"b{len(blocks)}", kind=own, outline=placed))
+            id = f"b{len(blocks)}"
+            blocks.append(replace(block, id=id, kind=own, outline=placed, rotation=turn))
     if not write_markdown(blocks):
         raise Rejected("bad_label", f"{label.source} has no text for this page")
     return tuple(blocks)

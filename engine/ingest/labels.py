@@ -13,7 +13,7 @@ from pagemill.engine.formats.omnidocbench import Annotated, read_annotations
 from pagemill.engine.formats.page_folder import METADATA, REJECTS, read_rows
 from pagemill.engine.ingest.listing import Listed, list_files
 
-Part = tuple[Kind | None, str, Outline]
+Part = tuple[Kind | None, str, Outline, int]  # with its Markdown and its rotation
 """Some Markdown, with the kind and the place that its author gave it."""
 
 _KINDS: dict[str, Kind] = {
@@ -47,7 +47,7 @@ class Label:
 
     @property
     def has_outlines(self) -> bool:
-        return any(outline for _, _, outline in self.parts)
+        return any(outline for _, _, outline, _ in self.parts)
 
 
 @dataclass
@@ -117,7 +117,9 @@ def _page_folder(listed: Listed) -> Iterator[tuple[str, list[Path], Label]]:
         label = Label(
             listed.source,
             markdown=row.markdown,
-            parts=tuple((b.kind, b.markdown, b.outline or ()) for b in row.faithful_blocks),
+            parts=tuple(
+                (b.kind, b.markdown, b.outline or (), b.rotation) for b in row.faithful_blocks
+            ),
             name=row.name,
             kin=row.family or f"{listed.source}: {document}",
             capture=row.capture,
@@ -166,13 +168,13 @@ def _annotated(listed: Listed, page: Annotated) -> Label:
     # Without a size, nothing shows that the boxes were drawn on this image.
     size = (width, height) if width and height else None
     parts = tuple(
-        (_kind(each.category), each.markdown, each.outline if size else ())
+        (_kind(each.category), each.markdown, each.outline if size else (), 0)
         for each in elements
         if each.markdown or each.category == "figure"
     )
     return Label(
         listed.source,
-        markdown="\n\n".join(text for kind, text, _ in parts if kind != "figure"),
+        markdown="\n\n".join(text for kind, text, *_ in parts if kind != "figure"),
         parts=parts,
         size=size,
         complete=all(each.markdown or each.category in _KINDS for each in elements),

@@ -4,10 +4,12 @@ Their words are written out rather than drawn from the grammar, so no synthetic 
 """
 
 from html import escape
+from itertools import count
 from pathlib import Path
 from random import Random
 from typing import Literal
 
+from pagemill.engine.degrade.shots import Parameters
 from pagemill.engine.degrade.views import make_view, original
 from pagemill.engine.document import Block, Cell, ViewCapture
 from pagemill.engine.images import decode, encode_png
@@ -17,7 +19,7 @@ from pagemill.engine.synth.markup import table_html
 from pagemill.engine.synth.programs import Program
 
 _DPI = 150
-_SEVERITY = 0.3
+_SEVERITY = 0.2
 _SEEDS = {"scan": 1, "photo": 4}  # whose light is even enough for Tesseract
 _A5 = 559, 794
 _CSS = """
@@ -134,6 +136,12 @@ def _program(blocks: tuple[Block, ...], look: Literal["serif", "sans"]) -> Progr
 
 def _capture(compiler: Compiler, program: Program, capture: ViewCapture) -> bytes:
     page = compile_page(compiler, program, _DPI)
-    return make_view(
-        original(decode(page.image), page.blocks), capture, _SEEDS[capture], _SEVERITY
-    ).image
+    clean = original(decode(page.image), page.blocks)
+    views = (make_view(clean, capture, seed, _SEVERITY) for seed in count(1))
+    return next(view.image for view in views if capture != "photo" or _is_easy(view.parameters))
+
+
+def _is_easy(photo: Parameters) -> bool:
+    """Upright and evenly lit, so that a first run's readers agree on it."""
+    level = abs(float(photo["roll"])) < 1 and abs(float(photo["yaw"])) < 4
+    return level and photo["sheet"] in ("flat", "bent") and photo["shadow"] == "none"

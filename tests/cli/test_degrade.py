@@ -112,6 +112,18 @@ def test_an_outline_off_the_image_refuses_its_page(tmp_path, degrade):
     assert [row["parent"] for row in rows] == ["b"] and rejects[0]["reason"] == "bad_label"
 
 
+def test_ingest_keeps_the_rotation_of_a_views_blocks(tmp_path, degrade):
+    _, rows, _ = degrade(write_folder(tmp_path / "pages"), "--capture", "photo", "--severity", 0.3)
+    again = tmp_path / "again"
+    options = [tmp_path / "views", "--out", again, "--keep-all", "--workers", 1]
+    assert main(["ingest", *map(str, options)]) == 0
+    before, after = (
+        sorted(block["rotation"] for row in each for block in row["blocks"])
+        for each in (rows, lines_of(again / "metadata.jsonl"))
+    )
+    assert any(before) and after == before
+
+
 def test_views_never_replace_their_pages(tmp_path, degrade, capsys):
     degrade(write_folder(tmp_path / "pages"))
     views = tmp_path / "views"

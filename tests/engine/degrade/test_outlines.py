@@ -6,8 +6,7 @@ import shapely
 from pagemill.engine.degrade.flat import affine_warp
 from pagemill.engine.degrade.outlines import (
     control_points,
-    move_block,
-    move_outline,
+    move_blocks,
     simplify,
     trace,
 )
@@ -16,6 +15,10 @@ from pagemill.engine.document import Block
 from pagemill.engine.geometry import Box
 
 BOX = Box(100, 200, 900, 400).outline
+
+
+def move_outline(outline, warp, *budget):
+    return move_blocks([Block("b", "text", outline=outline)], warp, *budget)[0].outline
 
 
 def bent(lift):
@@ -69,7 +72,7 @@ def test_a_tight_budget_cuts_off_nothing(budget):
 @pytest.mark.parametrize("degrees", [-8, 90])
 def test_outlines_run_clockwise_from_the_contents_top_left(given, rotation, corner, degrees):
     warp = turned(degrees)
-    moved = move_block(Block("b", "text", outline=given, rotation=rotation), warp)
+    [moved] = move_blocks([Block("b", "text", outline=given, rotation=rotation)], warp)
     expected = warp.page_to_view(np.roll(BOX, -corner, axis=0))
     assert np.array(moved.outline) == pytest.approx(expected, abs=0.01)
     assert moved.rotation == (rotation + degrees) % 360

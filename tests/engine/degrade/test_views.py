@@ -11,6 +11,7 @@ from rapidfuzz.distance import Levenshtein
 
 from pagemill.engine.degrade import views
 from pagemill.engine.degrade.flat import affine_warp
+from pagemill.engine.degrade.gate import losses
 from pagemill.engine.degrade.mix import captures_for, draw_views
 from pagemill.engine.degrade.pages import degrade_page
 from pagemill.engine.degrade.shots import Assets, Shot
@@ -47,13 +48,13 @@ def text_page(size=24, ink=0):
 def spoilt(monkeypatch):
     """Makes a view through a path that does nothing but spoil the bottom of the page."""
 
-    def view(page, spoil=np.copy, hidden=None, shift=0, rig=None):
+    def view(page, spoil=np.copy, hidden=None, shift=0, rig=None, in_colour=True):
         def path(pixels, rng, severity, assets):
             pixels = np.roll(pixels, shift, axis=0)
             pixels[600:] = spoil(pixels[600:])
             size = pixels.shape[1::-1]
             warp = affine_warp(np.array([[1.0, 0, 0], [0, 1, shift]]), size, size)
-            return Shot(encode_png(pixels), warp, {}, hidden)
+            return Shot(pixels, None, warp, {}, hidden, in_colour)
 
         monkeypatch.setitem(views.PATHS, "scan", path)
         return make_view(page, "scan", 0, 0.5, rig)
@@ -198,10 +199,63 @@ def test_print_that_is_covered_or_out_of_frame_is_lost(spoilt):
         spoilt(page, shift=-100)
 
 
-def test_a_view_does_not_claim_a_charts_values(spoilt):
+def chart_page(colours):
     pixels, blocks = text_page()
-    blocks[2] = replace(blocks[2], kind="chart", cells=(Cell(0, 0, "12"),))
-    assert spoilt(original(pixels, blocks), SPOILS["blur"]).blocks[2].cells == ()
+    pixels[600:] = 255
+    pixels[620:780:30, 100:500] = 215
+    for n, colour in enumerate(colours):
+        cv2.rectangle(pixels, (170 + 120 * n, 650), (210 + 120 * n, 770), colour, -1)
+    for n in range(6):
+        cv2.putText(pixels, str(50 - 10 * n), (66, 626 + 30 * n), 0, 0.6, (0, 0, 0))
+    outline = Box(60, 605, 505, 785).outline
+    return original(pixels, [*blocks[:2], Block("c", "chart", "", (Cell(0, 0, "40"),), outline)])
+
+
+def without_labels(part):
+    return np.hstack([cv2.GaussianBlur(part[:, :98], (0, 0), 4), part[:, 98:]])
+
+
+def without_grid(part):
+    return np.where(part == 215, 255, part)
+
+
+@pytest.mark.parametrize("spoil", [without_labels, without_grid])
+def test_a_chart_keeps_its_table_only_while_its_values_can_be_read(spoilt, spoil):
+    page = chart_page([(150, 80, 0)] * 3)
+    assert spoilt(page, in_colour=False).blocks[2].cells
+    view = spoilt(page, spoil)
+    assert (view.cropped, view.blocks[2].cells) == (False, ())
+
+
+def test_a_chart_of_several_colours_loses_its_table_in_grey(spoilt):
+    page = chart_page([(150, 80, 0), (0, 0, 220), (0, 130, 0)])
+    assert spoilt(page).blocks[2].cells
+    assert not spoilt(page, in_colour=False).blocks[2].cells
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+@pytest.mark.parametrize("size", [40, 160])
+def test_a_nearly_empty_page_gets_views(labelled, size):
+    image, blocks = Image.new("RGB", (1240, 1754), "white"), []
+    draw = ImageDraw.Draw(image)
+    for text, top, height in (("Annual Report", 300, size), ("For the harbour board", 600, 26)):
+        font = ImageFont.truetype("LiberationSerif-Regular.ttf", height)
+        draw.text((150, top), text, "black", font)
+        outline = Box(*draw.textbbox((150, top), text, font)).outline
+        blocks.append(Block(text, "text", text, outline=outline))
+    page = original(np.array(image), blocks if labelled else ())
+    for capture in PATHS:
+        assert not make_view(page, capture, 0, 0.1, Rig(longest_side=1280)).cropped
+
+
+@pytest.mark.parametrize("capture", PATHS)
+def test_a_harsh_jpeg_is_judged_as_decoded_and_a_mild_one_as_if_it_were(capture):
+    page = original(*text_page(size=15, ink=150))
+    for seed in range(6):
+        shot = PATHS[capture](page.pixels, np.random.default_rng(seed), 1, Assets())
+        decoded = replace(shot, pixels=decode(shot.image), quality=None)
+        lost, truly = ([loss.block for loss in losses(page.ink, s, None)] for s in (shot, decoded))
+        assert lost == truly
 
 
 @pytest.mark.parametrize("capture", FLAT)
