@@ -51,7 +51,6 @@ def open_encoder(path: Path, student: Student) -> Iterator["Encoder"]:
 def open_student(
     path: Path, student: Student, max_tokens: int, note: Callable[[str], None]
 ) -> Iterator[Predict]:
-    from pagemill.engine.consensus.ballots import loops
     from pagemill.models import vlm
 
     model, processor = vlm.load_for_reading(path), vlm.load_processor(path, student.processor)
@@ -62,6 +61,14 @@ def open_student(
         prompts,
         max_tokens=max_tokens,
         keep_special_tokens=False,
-        is_looping=loops,
+        is_looping=_answer_loops,
         note=note,
     )
+
+
+def _answer_loops(reply: str) -> bool:
+    """A large table's skeleton repeats itself by right."""
+    from pagemill.engine.consensus.ballots import loops  # which the trainer need not install
+
+    thinking = reply.lstrip().startswith("<think>")
+    return loops(reply.partition("</think>")[2] if thinking else reply)

@@ -1,7 +1,9 @@
+import shutil
+
 import numpy as np
 import pytest
-from benchmarks.tiny import save_qwen
 
+from benchmarks.tiny import save_qwen
 from pagemill.engine.images import encode_png
 from pagemill.engine.recipe import Student
 from pagemill.engine.samples.tasks import PROMPTS
@@ -41,6 +43,7 @@ def test_the_fingerprint_survives_use_and_saving_but_not_a_new_token(tiny_studen
     student = Student(model="tiny")
     used = Encoder(tiny_student, student)
     check(used)
+    shutil.copy(tiny_student / "config.json", tmp_path)
     used.processor.save_pretrained(tmp_path)
     assert Encoder(tmp_path, student).fingerprint == Encoder(tiny_student, student).fingerprint
     used.processor.tokenizer.add_tokens(["<fcel>"])
