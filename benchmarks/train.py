@@ -1,7 +1,8 @@
 """Supervised tokens a CPU second, and padding, beside TRL's SFTTrainer.
 
 Both train every weight of one small model on one release, in float32 with gradient checkpointing,
-on one thread. Ours also loads and saves the model within its time.
+on one thread. Ours also loads and saves the model within its time. TRL's loss is a GPU kernel
+with a slow stand-in on a CPU, so transformers' own Trainer runs on the same batches too.
 """
 
 import io
@@ -28,7 +29,8 @@ from pagemill.models.trainer import train
 from pagemill.models.vlm import conversation
 from pagemill.models.weights import fetch_weights
 
-SAMPLES, SAMPLES_PER_STEP = 48, 24
+SAMPLES, SAMPLES_PER_STEP = 16, 16
+PEERS = ("Trainer on TRL's batches", "SFTTrainer")
 
 
 def rows() -> Iterator[Row]:
@@ -41,13 +43,11 @@ def rows() -> Iterator[Row]:
         student, training = Student(model=name), Training(samples_per_step=SAMPLES_PER_STEP)
         job = TrainingJob("", store, manifest, name, model, student, training, 0, out)
         ours = manifest.supervised_tokens / cpu_seconds(lambda: train(job, sft, lambda _: None))
-        for batch, peer in ((8, "TRL, its default batch of 8"), (1, "TRL, batch of 1")):
-            seconds, padding = _trl(job, batch)
+        for peer in PEERS:
+            seconds, padding = _trl(job, peer)
             theirs = manifest.supervised_tokens / seconds
             yield Row("SFT, supervised tokens", ours, "a CPU second", peer, theirs)
-            if batch > 1:
-                share = 100 * read_record(out).padding
-                yield Row("SFT, padding", share, "% of tokens", peer, 100 * padding)
+        yield Row("SFT, padding", 100 * read_record(out).padding, "% of tokens", "TRL", padding)
 
 
 def _save_student(folder: Path) -> Path:
@@ -66,8 +66,8 @@ def _save_student(folder: Path) -> Path:
     return folder
 
 
-def _trl(job: TrainingJob, batch: int) -> tuple[float, float]:
-    """Its CPU seconds, and the share of padding in its batches."""
+def _trl(job: TrainingJob, peer: str) -> tuple[float, float]:
+    """Its CPU seconds, and the percentage of padding in its batches."""
     from datasets import Dataset
     from trl import SFTConfig, SFTTrainer
 
@@ -83,9 +83,10 @@ def _trl(job: TrainingJob, batch: int) -> tuple[float, float]:
     ]
     settings = SFTConfig(
         output_dir=str(job.out.with_name("trl")),
-        per_device_train_batch_size=batch,
-        gradient_accumulation_steps=SAMPLES_PER_STEP // batch,
-        gradient_checkpointing=True,
+        per_device_train_batch_size=8,  # its default
+        gradient_accumulation_steps=SAMPLES_PER_STEP // 8,
+        remove_unused_columns=False,
+        activation_checkpointing=True,
         num_train_epochs=1,
         max_length=None,
         use_cpu=True,
@@ -94,7 +95,7 @@ def _trl(job: TrainingJob, batch: int) -> tuple[float, float]:
         report_to="none",
         disable_tqdm=True,
     )
-    trainer = SFTTrainer(str(job.weights), settings, train_dataset=Dataset.from_list(samples))
+    trainer: Any = SFTTrainer(str(job.weights), settings, train_dataset=Dataset.from_list(samples))
     collate, masks = trainer.data_collator, []
 
     def watch(samples: Any) -> Any:
@@ -102,7 +103,10 @@ def _trl(job: TrainingJob, batch: int) -> tuple[float, float]:
         masks.append(inputs["attention_mask"].flatten())
         return inputs
 
+    if peer != "SFTTrainer":
+        model = hf.AutoModelForImageTextToText.from_pretrained(job.weights)
+        trainer = hf.Trainer(model, settings, train_dataset=trainer.train_dataset)
     trainer.data_collator = watch
     with redirect_stdout(sys.stderr):
         seconds = cpu_seconds(trainer.train)
-    return seconds, 1 - torch.cat(masks).float().mean().item()
+    return seconds, 100 * (1 - torch.cat(masks).float().mean().item())
