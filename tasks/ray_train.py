@@ -60,7 +60,7 @@ def train_on_ray(job: TrainingJob, workers: int | None, progress: Progress) -> N
             lambda: _work(job, scratch, "nccl" if gpus else "gloo"),
             torch_config=_MeetInFile(),
             scaling_config=ray.train.ScalingConfig(num_workers=workers, use_gpu=bool(gpus)),
-            run_config=RunConfig(
+            run_config=RunConfig(  # type: ignore[arg-type]
                 name="run", storage_path=name, worker_runtime_env={"env_vars": environment}
             ),
         )
