@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from pagemill.engine.degrade.effects import size_of
 from pagemill.engine.degrade.fields import Field
-from pagemill.engine.degrade.ink import STRIDE, Ink, Region, detail_of, profile_of, soften
+from pagemill.engine.degrade.ink import STRIDE, Ink, Region, soften
 from pagemill.engine.degrade.shots import Shot
 from pagemill.engine.degrade.warp import Points, Size
 from pagemill.engine.images import Pixels, grey, shrink
@@ -96,7 +96,7 @@ def looks(
     end = 0
     for region in ink.regions:
         part = slice(end, end := end + len(region.corners))
-        clean, detail = region.detail, (profile_of if region.ruled else detail_of)(cells[part])
+        clean, detail = region.detail, region.measure(cells[part])
         shared, before, after = (
             np.einsum("ij,ij->i", *pair)
             for pair in ((clean, detail), (clean, clean), (detail, detail))

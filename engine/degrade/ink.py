@@ -1,9 +1,9 @@
 """Where a clean page has print, as small square cells that the gate finds again in a view."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import cv2
 import numpy as np
@@ -28,6 +28,7 @@ _AREAS = 3, 4  # across and down, for print that no block places
 _FAINTEST = 6  # of 255, between ink and paper once softened
 _PLAIN = 32  # print this dark counts whatever stands beside it
 _RULE_DEPTH = 0.2  # stands for a rule's own, so that the gate asks for 30% of whatever it had
+_LARGE = 0.75  # of a cell: twice the x-height of body text
 _DENSE = re.compile("[\u3400-\u9fff\uac00-\ud7af]")  # Chinese characters and Hangul
 _DENSE_HEIGHT = 0.45  # of a cell; Latin body text is shorter
 
@@ -43,7 +44,12 @@ class Region:
     depth: NDArray[np.float32]  # of each cell's ink, as a share of the range from black to white
     glyph_height: float
     dense: bool  # whether its script has many strokes to a glyph
-    ruled: bool = False  # whether it is a chart's lines and edges, not letters
+    measure: Callable[[Pixels], Detail]  # which gives `detail` from the clean cells
+
+    @property
+    def ruled(self) -> bool:
+        """Whether it is a chart's lines and edges, not letters."""
+        return self.measure is profile_of
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -99,7 +105,7 @@ def soften(levels: Pixels) -> Pixels:
     return cast(Pixels, cv2.GaussianBlur(levels, (3, 3), 0))
 
 
-def detail_of(cells: Pixels) -> Detail:
+def detail_of(cells: NDArray[Any]) -> Detail:
     """Rules, shading and the stripes of lines of text outlast any blur, so they are taken out."""
     count, side, _ = cells.shape
     mean = np.full(side, 1 / side, np.float32)
@@ -107,6 +113,13 @@ def detail_of(cells: Pixels) -> Detail:
     levels -= (levels.reshape(-1, side) @ mean).reshape(count, side, 1)
     levels -= (mean @ levels)[:, None]
     return levels.reshape(count, side * side)
+
+
+def shape_of(cells: Pixels) -> Detail:
+    """Large type is read without its finest detail, so it is softened twice as much."""
+    side = cells.shape[1]
+    soft = cv2.GaussianBlur(np.eye(side, dtype=np.float32), (3, 1), 0)
+    return detail_of(soft.T @ cells.astype(np.float32) @ soft)
 
 
 def profile_of(cells: Pixels) -> Detail:
@@ -202,7 +215,12 @@ def _region(
     else:
         dense = heights.typical >= _DENSE_HEIGHT * side and has_many_strokes(ink, heights.tall)
     height = heights.tall if dense else heights.typical
-    return Region(name, block, corners.astype(float), detail, depth[inked] / 255, height, dense)
+    measure: Callable[[Pixels], Detail] = detail_of
+    if height >= _LARGE * side * (2 if dense else 1) and not chart:
+        measure, detail = shape_of, shape_of(cells[inked])
+    return Region(
+        name, block, corners.astype(float), detail, depth[inked] / 255, height, dense, measure
+    )
 
 
 def _rules(sheet: _Sheet, name: str, block: int, corners: NDArray[np.int64]) -> Region | None:
@@ -213,7 +231,9 @@ def _rules(sheet: _Sheet, name: str, block: int, corners: NDArray[np.int64]) -> 
     if not ruled.any():
         return None
     depth = np.full(ruled.sum(), _RULE_DEPTH, np.float32)
-    return Region(name, block, corners[ruled].astype(float), profiles[ruled], depth, 0, False, True)
+    return Region(
+        name, block, corners[ruled].astype(float), profiles[ruled], depth, 0, False, profile_of
+    )
 
 
 def _needs_colour(page: Pixels, chart: Block) -> bool:

@@ -248,6 +248,14 @@ def test_a_nearly_empty_page_gets_views(labelled, size):
         assert not make_view(page, capture, 0, 0.1, Rig(longest_side=1280)).cropped
 
 
+def test_large_type_is_judged_at_its_own_scale(spoilt):
+    pixels, blocks = text_page(size=44)
+    page = original(pixels, [replace(b, outline=Box(0, 70, 600, 180).outline) for b in blocks[:1]])
+    assert not spoilt(page, rig=Rig(longest_side=280)).cropped
+    with pytest.raises(Rejected, match="px high"):
+        spoilt(page, rig=Rig(longest_side=150))
+
+
 @pytest.mark.parametrize("capture", PATHS)
 def test_a_harsh_jpeg_is_judged_as_decoded_and_a_mild_one_as_if_it_were(capture):
     page = original(*text_page(size=15, ink=150))
