@@ -16,6 +16,10 @@ def image_digest(image: bytes) -> str:
     return hashlib.sha256(image).hexdigest()[:24]
 
 
+def sample_id(page: str, image: bytes, prompt: str, target: str) -> str:
+    return digest(page, image_digest(image), prompt, target)
+
+
 def seed_of(*parts: object) -> int:
     return int(digest(*parts)[:15], 16)
 

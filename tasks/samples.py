@@ -35,5 +35,5 @@ def make_samples(store: Store, recipe: Recipe, pages: list[Labelled]) -> StageRe
 
     workers = Workers(work, setup=lambda: open_encoder(path, student), most=8)
     shaping = student_settings(student), tasks, settings
-    stage = Stage("samples", 2, shaping, Sample, workers, shard_size=16)
+    stage = Stage("samples", 3, shaping, Sample, workers, shard_size=16)
     return run_stage(RAY, store, stage, {page.key: page for page in pages}, "cut samples")

@@ -6,10 +6,12 @@ import cv2
 import numpy as np
 
 from pagemill.engine.document import Outline
+from pagemill.engine.errors import Rejected
 from pagemill.engine.geometry import bounds
 from pagemill.engine.images import Pixels
 
 MARGIN = 3
+_OVERHANG = 4  # pixels past the edge that may be bare paper or rounding
 
 
 def pad(pixels: Pixels, max_aspect: int) -> Pixels:
@@ -26,7 +28,11 @@ def pad(pixels: Pixels, max_aspect: int) -> Pixels:
 
 def crop(pixels: Pixels, outline: Outline) -> Pixels:
     """Black outside the outline, as in NaviDC A.3: a tilted block's box shows its neighbours."""
-    box = bounds(outline)
+    box, (height, width) = bounds(outline), pixels.shape[:2]
+    if max(-box.left, -box.top, box.right - width, box.bottom - height) > _OVERHANG or (
+        min(box.right, box.bottom, width - box.left, height - box.top) <= 0
+    ):
+        raise Rejected("bad_label", "its outline is off the page, so its crop would lack some text")
     left, top = max(0, math.floor(box.left) - MARGIN), max(0, math.floor(box.top) - MARGIN)
     cut = pixels[top : math.ceil(box.bottom) + MARGIN, left : math.ceil(box.right) + MARGIN].copy()
     if outline != box.outline:

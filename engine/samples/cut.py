@@ -11,7 +11,7 @@ from pagemill.engine.budget.settings import Stream
 from pagemill.engine.diagnosis.features import describe
 from pagemill.engine.document import MASK, Outline, Page, Reject, Sample
 from pagemill.engine.errors import Rejected
-from pagemill.engine.identity import digest, image_digest
+from pagemill.engine.identity import sample_id
 from pagemill.engine.images import Pixels, decode, encode_png, shrink
 from pagemill.engine.legibility import MIN_GLYPH_HEIGHT, Legibility, measure
 from pagemill.engine.recipe import Student
@@ -81,8 +81,6 @@ def stream_of(page: Page) -> Stream:
 
 def _picture(pixels: Pixels, outline: Outline, turns: int, student: Student) -> _Picture:
     whole = crop(pixels, outline) if outline else pixels
-    if not whole.size:
-        raise Rejected("bad_label", "its outline is off the page")
     # NaviDC's client also turns a crop by the direction that its layout gives.
     whole = np.ascontiguousarray(np.rot90(whole, turns))
     seen = shrink(whole, student.longest_side)
@@ -103,7 +101,7 @@ def _sample(page: Page, task: Task, part: Part, shown: _Picture, count: CountTok
         raise Rejected("bad_target", str(error)) from None
     tokens = count(shown.size, prompt, target)
     return Sample(
-        id=digest(page.id, image_digest(shown.png), prompt, target),
+        id=sample_id(page.id, shown.png, prompt, target),
         page=page.id,
         family=page.family,
         split=page.split,

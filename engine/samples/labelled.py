@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pagemill.engine.consensus.vote import labelled
 from pagemill.engine.document import Page, Ref, Verdict
 from pagemill.engine.identity import digest
-from pagemill.engine.samples.parts import overlapping
+from pagemill.engine.samples.parts import stands_alone
 from pagemill.engine.shards import load, load_images
 from pagemill.engine.store import Store
 
@@ -41,11 +41,6 @@ def _with_label(page: Page, verdict: Verdict, judged: bool) -> Page:
     page = labelled(page, verdict)
     blocks = page.blocks
     if not page.complete:
-        # Its blocks serve only as crops. A seal that was not accepted is on the paper all the same.
-        seals = [block for block in verdict.blocks if block.kind == "seal"]
-        blocks = tuple(
-            block
-            for block in blocks
-            if block.outline and not overlapping(block.outline, [s for s in seals if s != block])
-        )
+        # Its blocks serve only as crops. One that was not accepted is on the paper all the same.
+        blocks = tuple(block for block in blocks if stands_alone(block, verdict.blocks))
     return replace(page, blocks=blocks, origin="judged" if judged else page.origin)

@@ -64,7 +64,16 @@ def parts(page: Page, task: Task, region_blocks: int) -> Iterator[Part]:
             yield from _single_blocks(page, task, rng)
 
 
-def overlapping(outline: Outline, others: Sequence[Block]) -> bool:
+def stands_alone(block: Block, blocks: Sequence[Block]) -> bool:
+    """Whether its crop shows none of the page's other blocks."""
+    # The print under a seal is what that task learns to ignore (NaviDC A.8).
+    others = [b for b in blocks if b is not block and (block.kind != "seal" or b.kind == "seal")]
+    if any(other.kind == "seal" and not other.outline for other in others):
+        return False  # it could be over any of them
+    return bool(block.outline) and not _overlapping(block.outline, others)
+
+
+def _overlapping(outline: Outline, others: Sequence[Block]) -> bool:
     """Whether any of the blocks reaches into the outline. One with no place of its own does not."""
     box = bounds(outline)
     near = [
@@ -103,17 +112,13 @@ def _shows_whole_sheet(page: Page) -> bool:
 
 
 def _single_blocks(page: Page, task: Task, rng: Random) -> Iterator[Part]:
-    if any(block.kind == "seal" and not block.outline for block in page.blocks):
-        return  # it could be over any of them
     by_kind: dict[Kind, list[Block]] = {}
     for block in rng.sample(page.blocks, len(page.blocks)):
         if block.kind in _KINDS[task] and block.outline and _has_target(block, task):
             by_kind.setdefault(block.kind, []).append(block)
     # A kind at a time, or a page's one table would seldom be among its paragraphs.
     for block in (block for turn in zip_longest(*by_kind.values()) for block in turn if block):
-        # The print under a seal is what that task learns to ignore (NaviDC A.8).
-        others = [b for b in page.blocks if b is not block and (task != "seal" or b.kind == "seal")]
-        if not overlapping(block.outline, others):
+        if stands_alone(block, page.blocks):
             yield Part((block,), block.outline)
 
 
@@ -161,6 +166,5 @@ def _region_outline(page: Page, run: range) -> Outline:
     filled = sum(shapely.Polygon(block.outline).area for block in inside)
     if len(outline) < 3 or filled < _LEAST_FILLED * shapely.Polygon(outline).area:
         return ()
-    return (
-        () if overlapping(outline, page.blocks[: run.start] + page.blocks[run.stop :]) else outline
-    )
+    outside = page.blocks[: run.start] + page.blocks[run.stop :]
+    return () if _overlapping(outline, outside) else outline

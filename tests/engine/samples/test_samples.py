@@ -115,6 +115,21 @@ def test_print_under_a_seal_gets_no_crop_even_if_the_seal_was_not_accepted():
     assert _with_label(PAGE, verdict, judged=False).blocks == (TITLE,)
 
 
+@pytest.mark.parametrize(
+    ("refused", "left"),
+    [(block("text", "received", 180, left=200), (TITLE,)), (replace(SEAL, outline=()), ())],
+)
+def test_a_crop_shows_no_block_that_the_vote_refused(refused, left):
+    verdict = Verdict("p", "review", "", "a", (TITLE, TEXT, refused), (True, True, False), ())
+    assert _with_label(PAGE, verdict, judged=False).blocks == left
+
+
+@pytest.mark.parametrize(("top", "left"), [(160, 1000), (160, -100), (-200, 40), (1600, 40)])
+def test_a_block_that_is_not_all_on_the_page_gets_no_crop(top, left):
+    outcome = cut([block("text", "paid once a season", top, left)], "text")
+    assert not outcome.records and [each.reason for each in outcome.rejects] == ["bad_label"]
+
+
 def test_nothing_has_an_empty_target_and_a_masked_chart_needs_no_letters():
     masked = block("chart", "", 60, cells=(Cell(0, 0, ""), Cell(0, 1, MASK)))
     outcome = cut([masked])
