@@ -113,7 +113,7 @@ def _open_student(manifest: Manifest, model: str | None) -> tuple[Student, Path,
     try:
         folder = student_weights(student).path
     except UserError as error:
-        raise UserError(f"{error}, or name the student with --model") from None
+        raise error if model else UserError(f"{error}, or name the student with --model") from None
     from pagemill.models.encoding import Encoder
 
     encoder = Encoder(folder, student)

@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from io import BytesIO
 from pathlib import PurePosixPath
 from typing import Any
@@ -13,6 +14,7 @@ import pyarrow.parquet as pq
 from PIL import Image
 
 from pagemill.engine.errors import Rejected
+from pagemill.engine.identity import sample_id
 from pagemill.engine.release import CARD, SCHEMA, SHARDS, Manifest, Shard, shard_name, tokens_by
 from pagemill.engine.samples.pool import has_pool, read_pool
 from pagemill.engine.store import Store
@@ -36,6 +38,7 @@ class Tally:
     read: bool = False  # to its end
     families: set[str] = field(default_factory=set)
     tokens: Counter[tuple[str, str, str]] = field(default_factory=Counter)
+    licences: Counter[tuple[str, str | None]] = field(default_factory=Counter)
 
 
 def check_shard(store: Store, name: str, shard: Shard, recount: Recount) -> Tally:
@@ -59,6 +62,7 @@ def check_shard(store: Store, name: str, shard: Shard, recount: Recount) -> Tall
                 tally.families.add(row["family"])
                 key = row["stream"], row["collection"], row["task"]
                 tally.tokens[key] += row["supervised_tokens"] or 0
+                tally.licences[row["collection"], row["licence"]] += 1
                 rows += 1
     except FileNotFoundError:
         fault("missing", "the file is not there")
@@ -88,6 +92,8 @@ def _row_faults(row: Mapping[str, Any], recount: Recount) -> Iterator[tuple[str,
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
         yield "image", "its image is damaged"
         return
+    if row["id"] != sample_id(row["page"], row["image"]["bytes"], row["prompt"], row["target"]):
+        yield "digest", "its page, image, prompt or target is not the one that its id was made of"
     try:
         counts = recount(image.size, row["prompt"], row["target"])
     except Rejected as why:
@@ -101,6 +107,9 @@ def _row_faults(row: Mapping[str, Any], recount: Recount) -> Iterator[tuple[str,
 def check_whole(store: Store, manifest: Manifest, tallies: Sequence[Tally]) -> Iterator[Fault]:
     listed = Counter(shard_name(store, manifest, shard) for shard in manifest.shards)
     folder = PurePosixPath(next(iter(listed))).parent
+    for shard in manifest.shards:
+        if "/" in shard.path or not fnmatchcase(shard.path, SHARDS):
+            yield Fault(shard.path, "listing", f"datasets loads only the {SHARDS} beside the card")
     for name in store.names(f"{folder}/{SHARDS}"):
         if listed[name] != 1:
             detail = f"the manifest lists it {listed[name]} times, and datasets loads it once"
@@ -112,6 +121,11 @@ def check_whole(store: Store, manifest: Manifest, tallies: Sequence[Tally]) -> I
     if all(tally.read for tally in tallies):  # or every share would repeat the shard's fault
         for detail in _share_faults(manifest, tallies):
             yield Fault("manifest", "share", detail)
+        real: Counter[tuple[str, str | None]] = Counter()
+        for tally in tallies:
+            real.update(tally.licences)
+        if real != {(each.source, each.licence): each.rows for each in manifest.licences}:
+            yield Fault("manifest", "licence", "its rows by source and licence are not the shards'")
     if has_pool(store, manifest.lineage.pool):
         families = set().union(*(tally.families for tally in tallies))
         splits = read_pool(store, manifest.lineage.pool, "family", "split").unique()

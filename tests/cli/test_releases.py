@@ -17,7 +17,7 @@ from PIL import Image
 from pagemill.cli import main
 from pagemill.engine.budget.settings import FirstBudget
 from pagemill.engine.document import Sample
-from pagemill.engine.identity import digest
+from pagemill.engine.identity import sample_id
 from pagemill.engine.recipe import Recipe, Student
 from pagemill.engine.release import open_release, read_rows
 from pagemill.engine.samples.pool import read_pool, write_pool
@@ -37,7 +37,7 @@ def make_page(encoder, number):
     Image.new("L", size, 10 * number).save(png, "PNG")
     target = AWKWARD.get(number, f"Page {number}" + " word" * number)
     sample = Sample(
-        digest(number),
+        sample_id(f"p{number}", png.getvalue(), PROMPT, target),
         f"p{number}",
         f"f{number}",
         "eval" if number == 0 else "train",
@@ -52,6 +52,10 @@ def make_page(encoder, number):
         capture="scan",
     )
     return Outcome([sample], {sample.id: png.getvalue()})
+
+
+def ids_of(made, numbers):
+    return sorted(make_page(made.encoder, number).records[0].id for number in numbers)
 
 
 def fill_store(root, encoder, shard_size):
@@ -113,7 +117,7 @@ def test_a_pool_holds_this_runs_pages_however_they_were_sharded(made, tmp_path):
     for store in (made.store, fill_store(tmp_path / "other", made.encoder, 12)):
         pool = write_pool(store, finished(store, FOLDER, {"1", "2", "9", "23"}))
         pools.append((pool, read_pool(store, pool)["id"].to_list()))
-    assert pools[0] == pools[1] and pools[0][1] == sorted(map(digest, (1, 2, 9, 23)))
+    assert pools[0] == pools[1] and pools[0][1] == ids_of(made, (1, 2, 9, 23))
 
 
 def test_the_card_gives_shares_licences_and_the_shortfall(made):
@@ -148,6 +152,8 @@ def test_verify_names_each_fault(made, pagemill, tmp_path):
     table = pq.read_table(shards[0])
     rows = table.to_pylist()
     rows[0]["target"] += " and more"
+    rows[4]["page"] = "p0"
+    rows[5]["licence"] = "CC0-1.0"
     rows[1]["split"], rows[2]["family"], rows[3]["image"]["bytes"] = "probe", "f0", b"not a PNG"
     pq.write_table(pa.Table.from_pylist(rows, table.schema), shards[0])
     manifest["shards"][0]["sha256"] = hashlib.sha256(shards[0].read_bytes()).hexdigest()
@@ -164,11 +170,13 @@ def test_verify_names_each_fault(made, pagemill, tmp_path):
     before = faults()
     assert before == {
         ("shard-00000.parquet row 0", "recount"),
+        ("shard-00000.parquet row 0", "digest"),
+        ("shard-00000.parquet row 4", "digest"),
         ("shard-00000.parquet row 1", "split"),
         ("shard-00000.parquet row 3", "image"),
         ("family f0", "split"),
         ("shard-00001.parquet", "total"),
-        *(("manifest", code) for code in ("total", "share", "budget")),
+        *(("manifest", code) for code in ("total", "share", "licence", "budget")),
     }
     shards[2].write_bytes(shards[2].read_bytes()[:-100])
     shards[3].rename(folder / "shard-00009.parquet")
@@ -178,6 +186,15 @@ def test_verify_names_each_fault(made, pagemill, tmp_path):
         ("shard-00003.parquet", "missing"),
         ("shard-00009.parquet", "listing"),
     }
+
+
+def test_a_shard_that_datasets_would_not_load_is_a_fault(made, pagemill, tmp_path):
+    copy = shutil.copytree(made.folder, tmp_path / "copy")
+    (copy / "shard-00001.parquet").rename(copy / "moved.parquet")
+    manifest = copy / "manifest.json"
+    manifest.write_text(manifest.read_text().replace("shard-00001", "moved"))
+    (fault,) = pagemill("verify", copy)[1]["faults"]
+    assert (fault["where"], fault["code"]) == ("moved.parquet", "listing")
 
 
 def test_another_tokenizer_is_refused(made, pagemill, tiny_student, tmp_path):
@@ -224,7 +241,7 @@ def test_messages_hold_one_image_tag_and_the_rest_are_listed(
         [f"<image>{PROMPT}", row["target"]] for row in kept
     ]
     assert [row["images"][0]["bytes"] for row in exported] == [r["image"]["bytes"] for r in kept]
-    assert set(pl.read_ndjson(tmp_path / "rejects.jsonl")["id"]) == set(map(digest, AWKWARD))
+    assert sorted(set(pl.read_ndjson(tmp_path / "rejects.jsonl")["id"])) == ids_of(made, AWKWARD)
     config = yaml.safe_load((tmp_path / "config.yaml").read_text())
     assert config[limit] > max(row["total_tokens"] for row in kept)
     assert "not an empty folder" in pagemill(*command)[1]
