@@ -41,7 +41,10 @@ class Encoder:
         answer = {"role": "assistant", "content": [{"type": "text", "text": _PLACEHOLDER}]}
         asked = self.processor.apply_chat_template(question, add_generation_prompt=True)
         answered = self.processor.apply_chat_template([*question, answer])
-        self.lead, end = answered.removeprefix(asked).split(_PLACEHOLDER)
+        before, end = answered.split(_PLACEHOLDER)
+        # Some end a prompt with more than they put before a finished answer, such as an empty
+        # thought. The answer then follows the prompt directly, as it does when the model writes.
+        self.lead = before.removeprefix(asked) if before.startswith(asked) else ""
         self.end: list[int] = self.processor.tokenizer.encode(
             end.rstrip(), add_special_tokens=False
         )
@@ -68,7 +71,6 @@ class Encoder:
         """The model's inputs, and the supervised tokens with which they end."""
         inputs = encode_prompts(self.processor, [image], [prompt])
         labels = torch.tensor(self.supervised(target))
-        self._check_length(inputs["input_ids"].shape[1] + len(labels))
         inputs.update(followed_by(inputs, labels))
         return inputs, labels
 
@@ -84,16 +86,16 @@ class Encoder:
             inputs = encode_prompts(self.processor, [blank.getvalue()], [prompt])
             self._prompt_lengths[key] = inputs["input_ids"].shape[1]
         supervised = len(self.supervised(target))
-        self._check_length(total := self._prompt_lengths[key] + supervised)
+        if (total := self._prompt_lengths[key] + supervised) > self.max_tokens:
+            raise Rejected("too_long", f"{total} tokens with its image, over {self.max_tokens}")
         return Tokens(supervised, total)
 
     def _image_class(self, size: tuple[int, int]) -> Hashable:
         """Equal for sizes that cost the same, so that the processor need see only one of them."""
-        estimate = getattr(self.processor.image_processor, "get_number_of_image_patches", None)
+        images = self.processor.image_processor
+        estimate = getattr(images, "get_number_of_image_patches", None)
         patches = estimate(size[1], size[0], {}) if estimate else None
+        # Qwen's tokens follow from its patches alone, but others' may also mark each row's end.
         # Idefics3 reports a grid of tiles, which for some sizes is not the one that it cuts.
-        return patches if isinstance(patches, int) or patches == (0, 0, 0) else size
-
-    def _check_length(self, length: int) -> None:
-        if length > self.max_tokens:
-            raise Rejected("too_long", f"{length} tokens with its image, over {self.max_tokens}")
+        exact = isinstance(patches, int) and hasattr(images, "merge_size")
+        return patches if exact or patches == (0, 0, 0) else size

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from pagemill.engine.batches import Row, group_by_length
-from pagemill.engine.errors import Rejected, UserError
+from pagemill.engine.errors import UserError
 from pagemill.models.encoding import Encoder
 
 Encoded = tuple[Any, torch.Tensor]  # what `Encoder.encode` returns
@@ -51,30 +51,26 @@ def _per_token(inputs: Any, value: torch.Tensor) -> bool:
     return bool(value.shape == inputs["input_ids"].shape)
 
 
-def prepare(encoder: Encoder, rows: Sequence[Row], batch_tokens: int) -> list[Batch]:
-    """One batch, unless the images differ in shape or are larger than the release counted."""
+def prepare(encoder: Encoder, rows: Sequence[Row]) -> list[Batch]:
+    """One batch, unless the images differ in shape."""
     alike = defaultdict(list)
     for row in rows:
         inputs, labels = encode_row(encoder, row)
         shapes = tuple(each.shape[1:] for each in inputs.values() if not _per_token(inputs, each))
         alike[shapes].append((inputs, labels))
-    return [
-        collate([samples[index] for index in group])
-        for samples in alike.values()
-        for group in group_by_length(
-            [inputs["input_ids"].shape[1] for inputs, _ in samples], batch_tokens
-        )
-    ]
+    return [collate(samples) for samples in alike.values()]
 
 
 def encode_row(encoder: Encoder, row: Row) -> Encoded:
-    try:
-        inputs, labels = encoder.encode(row["image"]["bytes"], row["prompt"], row["target"])
-    except Rejected as error:
-        fix = "give the recipe that built the release"
-        raise UserError(f"sample {row['id']}: {error.detail}; {fix}") from None
+    inputs, labels = encoder.encode(row["image"]["bytes"], row["prompt"], row["target"])
     if len(labels) != row["supervised_tokens"]:
         raise UserError("the release was counted with another tokenizer; build it again")
+    # At another size its letters may be too small to read, or it may be too long to hold.
+    if (total := inputs["input_ids"].shape[1]) != row["total_tokens"]:
+        raise UserError(
+            f"sample {row['id']} takes {total:,} tokens, not {row['total_tokens']:,} as counted, "
+            "so this model scales images another way; build a release for it"
+        )
     return inputs, labels
 
 
@@ -92,7 +88,7 @@ def feed(
             return [None]
         mine = free.get()
         try:
-            return prepare(mine, rows, batch_tokens)
+            return prepare(mine, rows)
         finally:
             free.put(mine)
 

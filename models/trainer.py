@@ -45,7 +45,7 @@ def train(job: TrainingJob, method: Method, note: Callable[[str], None]) -> None
     try:
         _train(job, method, note)
     except torch.OutOfMemoryError:
-        fix = "lower batch_tokens or student.max_tokens, or train with lora"
+        fix = "lower batch_tokens, train with lora, or build the release with a lower max_tokens"
         raise UserError(f"the GPU ran out of memory; {fix}") from None
 
 
@@ -146,7 +146,7 @@ def _save_state(path: Path, trained: dict[str, Any], optimiser: Any, steps: list
         "optimiser": optimiser.state_dict(),
         "steps": [step.model_dump() for step in steps],
     }
-    draft = path.with_suffix(".draft")
+    draft = path.with_name(f".draft-{path.name}")
     with draft.open("wb") as file:  # given a path, torch reports a full disk as its own fault
         torch.save(state, file)
     _sync(draft)

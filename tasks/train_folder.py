@@ -53,8 +53,9 @@ def run_job(job: TrainingJob, note: Callable[[str], None]) -> None:
 def claim_folder(job: TrainingJob) -> Iterator[bool]:
     """Keeps other runs out of the job's folder, and yields whether there is work left to do."""
     out, owner = job.out, job.out / _OWNER
+    occupied = UserError(f"{out} holds other files; name a new folder for --out")
     if out.is_file() or (any(out.glob("[!.]*")) and not owner.exists()):
-        raise UserError(f"{out} holds other files; name a new folder for --out")
+        raise occupied
     out.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(out / _LOCK).acquire(blocking=False)
@@ -67,6 +68,10 @@ def claim_folder(job: TrainingJob) -> Iterator[bool]:
                     f"{out} holds a run with another release, model or settings; "
                     "restore them, or name a new folder for --out"
                 )
+            if any(path.name != LOGS for path in out.glob("[!.]*")):
+                raise occupied  # since a run that failed, or a checkpoint that lost its record
             shutil.rmtree(out / LOGS, ignore_errors=True)  # of a run that saved nothing
             owner.write_text(job.id)
-        yield not (out / RECORD).exists()
+        if (finished := (out / RECORD).exists()) and not any(out.glob("*.safetensors")):
+            raise UserError(f"{out} holds a finished run without its weights; name a new folder")
+        yield not finished

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -18,6 +19,7 @@ from pagemill.engine.release import open_release, read_rows
 from pagemill.engine.training import Training
 from pagemill.models import loss, vlm
 from pagemill.models.encoding import Encoder
+from pagemill.models.feed import encode_row, feed
 from pagemill.models.parts import load_for_training, part_of_each
 from pagemill.models.sft import sft
 from pagemill.models.student import student_weights
@@ -292,7 +294,42 @@ def test_the_command_trains_once_and_keeps_what_is_in_its_folder(releases, tmp_p
     assert main([*command, "--lora", "2"]) == 1 and "holds a run" in capsys.readouterr().err
     assert main([*command, "--out", str(tmp_path)]) == 1
     assert "holds other files" in capsys.readouterr().err
+    (out / "model.safetensors").rename(tmp_path / "moved")
+    assert main(command) == 1 and "without its weights" in capsys.readouterr().err
+    (tmp_path / "moved").rename(out / "model.safetensors")
+    (out / "training.json").unlink()
+    assert main([*command, "--lora", "2"]) == 1 and "holds other files" in capsys.readouterr().err
     assert (out / "model.safetensors").stat().st_mtime_ns == saved
+
+
+def test_images_are_scaled_as_the_release_counted_them(models, releases, tmp_path):
+    path, large = models["qwen3_vl"], {"size": {"shortest_edge": 30000, "longest_edge": 40000}}
+    row = next(read_rows(*open_release(releases["qwen3_vl"])))
+    with pytest.raises(UserError, match="scales images another way"):
+        encode_row(Encoder(path, Student(model="", processor=large)), row)
+    (recipe := tmp_path / "recipe.toml").write_text(
+        f'extends = "local"\n[student]\nmodel = "{path}"\nmax_tokens = 5\n'
+        "processor = { size = { shortest_edge = 30000, longest_edge = 40000 } }"
+    )
+    given = ["--recipe", str(recipe), "--out", str(tmp_path / "out")]
+    assert main(["train", str(releases["qwen3_vl"]), *given]) == 0
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_gpus_several_threads_feed_the_same_batches(models, releases, family):
+    encoder = Encoder(models[family], Student(model=""))
+    rows = list(read_rows(*open_release(releases[family])))
+    one, four = ([*feed(encoder, [rows], 400, threads)][:-1] for threads in (1, 4))
+    torch.testing.assert_close([each.inputs for each in four], [each.inputs for each in one])
+
+
+def test_a_prompt_that_ends_in_an_empty_thought_adds_nothing_to_the_loss(models, tmp_path):
+    plain, other = models["qwen3_vl"], shutil.copytree(models["qwen3_vl"], tmp_path / "other")
+    with (other / "chat_template.jinja").open("a") as template:
+        template.write("{% if add_generation_prompt %}<think></think>{% endif %}")
+    ours, theirs = (Encoder(path, Student(model="")) for path in (plain, other))
+    assert ours.fingerprint != theirs.fingerprint
+    assert theirs.supervised("dues") == ours.supervised("dues")
 
 
 @pytest.mark.parametrize(

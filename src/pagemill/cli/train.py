@@ -55,8 +55,9 @@ def execute(options: Namespace) -> Result:
         "padding": record.padding,
     }
     text = (
-        f"{len(record.steps):,} steps over {tokens:,} supervised tokens on {record.device}: "
-        f"loss {first.loss:.3f} to {last.loss:.3f}\nCheckpoint in {job.out}"
+        f"{len(record.steps):,} step{'s' * (len(record.steps) > 1)} over {tokens:,} supervised "
+        f"tokens on {record.device}: loss {first.loss:.3f} to {last.loss:.3f}\n"
+        f"Checkpoint in {job.out}"
     )
     return Result(summary, text)
 
@@ -72,8 +73,12 @@ def _job(options: Namespace) -> "TrainingJob":
 
     store, manifest = open_release(options.release)
     recipe = load_recipe(options.recipe, RECIPES) if options.recipe else None
-    counted_with = Student.model_validate(manifest.student | {"model": manifest.tokenizer})
-    student = recipe.student if recipe else counted_with
+    # A recipe may name another model, but images are shown as the release was counted.
+    named = recipe.student.model_dump(include={"model", "revision", "vision"}) if recipe else {}
+    try:
+        student = Student.model_validate(manifest.student | {"model": manifest.tokenizer} | named)
+    except ValueError:
+        raise UserError("the manifest's student is not valid; restore the manifest") from None
     model = options.model
     if not model and manifest.lineage.checkpoint:  # Stage II mends the errors of that one
         model = str(store.path(checkpoint_folder(manifest.lineage.checkpoint)))
