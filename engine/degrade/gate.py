@@ -60,6 +60,16 @@ def losses(ink: Ink, shot: Shot, longest_side: int | None) -> list[Loss]:
     return found + [Loss(n, "illegible", "a chart has lost its colours") for n in greyed]
 
 
+def is_fine_print(ink: Ink, zoom: float) -> bool:
+    """Whether most of the clean page is already too small to read at this scale."""
+    small = [r for r in ink.regions if 0 < r.glyph_height * zoom < _least_height(r)]
+    return 2 * sum(len(r.corners) for r in small) > sum(len(r.corners) for r in ink.regions)
+
+
+def _least_height(region: Region) -> float:
+    return _MIN_DENSE_HEIGHT if region.dense else _MIN_HEIGHT
+
+
 def _quality(shot: Shot) -> int:
     return shot.quality or 100
 
@@ -164,8 +174,7 @@ def _least_sharpness(region: Region, shot: Shot) -> float:
 
 
 def _fault(region: Region, look: Look, shot: Shot) -> tuple[str, str] | None:
-    height = _MIN_DENSE_HEIGHT if region.dense else _MIN_HEIGHT
-    sharpness = _least_sharpness(region, shot)
+    height, sharpness = _least_height(region), _least_sharpness(region, shot)
     if not look.framed:
         return "out_of_frame", "print reaches beyond the view"
     if look.hidden:

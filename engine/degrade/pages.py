@@ -1,8 +1,10 @@
 """A labelled page's views as page records, in its family and its split."""
 
 import json
+import math
 from dataclasses import replace
 
+from pagemill.engine.degrade.gate import is_fine_print
 from pagemill.engine.degrade.mix import captures_for, draw_views
 from pagemill.engine.degrade.views import Rig, original
 from pagemill.engine.document import Page, Reject
@@ -18,6 +20,11 @@ def degrade_page(page: Page, image: bytes, settings: Degrade, seed: int, rig: Ri
     if not captures or not page.blocks or not settings.views:
         return Outcome()
     clean = original(decode(image), page.blocks, "blocks" if page.complete else "crops")
+    zoom = (rig.longest_side or math.inf) / max(page.width, page.height)
+    if zoom < 1 and clean.target != "page" and is_fine_print(clean.ink, zoom):
+        # The student will only ever see crops of this page, which are not shrunk with it.
+        clean, rig = replace(clean, target="crops"), replace(rig, longest_side=None)
+        page = replace(page, complete=False)
     pages, images, rejects = [], {}, []
     for _, view in draw_views(clean, captures, seed_of(seed, page.id), settings, rig):
         if isinstance(view, Rejected):

@@ -309,6 +309,16 @@ def test_views_are_stored_in_their_parents_family_and_rebuilt_from_their_records
         assert again.image == outcome.images[view.id]
 
 
+@pytest.mark.parametrize(("longest_side", "whole"), [(800, True), (150, False)])
+def test_a_page_too_small_for_the_student_still_gives_views_to_crop(longest_side, whole):
+    pixels, blocks = text_page()
+    page = Page("p", "f", "train", "a.pdf", 1, "digital", 600, 800, "x", blocks=tuple(blocks))
+    settings = Degrade(weights={"scan": 1}, severity={"scan": (0.1, 0.2)})
+    rig = Rig(longest_side=longest_side)
+    outcome = degrade_page(replace(page, complete=True), encode_png(pixels), settings, 0, rig)
+    assert [(view.complete, len(view.blocks)) for view in outcome.records] == [(whole, len(blocks))]
+
+
 @pytest.mark.parametrize(
     "wrong", [{"weights": {"scan": 0}}, {"severity": {"scan": [1, 0]}}, {"outline_points": 3}]
 )
