@@ -14,7 +14,6 @@ from statistics import mean
 from benchmarks.table import SHARED, Row
 from pagemill.engine.formats.latex import tokenise, write_latex
 from pagemill.engine.metrics.cdm import cdm, cdm_batch
-from pagemill.engine.synth.grammar import expand
 
 ORACLE = SHARED / "oracles/cdm.jsonl"
 PAIRS = 200

@@ -155,7 +155,7 @@ def test_caps_on_a_document_and_on_expert_calls(run, tmp_path, page, store):
     recipe = found.recipe.model_copy(update={"experts": experts, "ingest": limits})
     paid, fates = annotate.afford.fn(store, recipe, found.result.unlabelled)
     assert (len(paid), [each.reason for each in fates]) == (2, ["max_expert_calls"])
-    annotate.annotate.fn(store, "tesseract", experts["tesseract"], [each.ref for each in paid])
+    annotate.annotate.fn(store, experts, [each.ref for each in paid])
     assert annotate.afford.fn(store, recipe, found.result.unlabelled)[1] == []
 
 

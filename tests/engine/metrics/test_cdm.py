@@ -21,7 +21,7 @@ from pagemill.engine.browser import open_page
 from pagemill.engine.errors import Outage, UserError
 from pagemill.engine.metrics import glyphs
 from pagemill.engine.metrics.cdm import cdm, cdm_batch
-from pagemill.engine.synth.grammar import expand
+from pagemill.engine.synth.formulas import draw_formula
 
 TALL = r"\begin{matrix}1\\2\\3\\4\\5\end{matrix}"
 PIECES = (
@@ -184,7 +184,7 @@ def test_any_text_gets_a_score(text):
 
 def test_scores_depend_on_neither_the_batch_nor_the_cache(monkeypatch):
     rng = Random(0)
-    pairs = [(expand(rng, "<display>"), expand(rng, "<display>")) for _ in range(40)]
+    pairs = [(draw_formula(rng), draw_formula(rng)) for _ in range(40)]
     together = cdm_batch(pairs)
     assert len(set(together)) > 20
     monkeypatch.setattr(glyphs, "CACHE_BYTES", 0)
