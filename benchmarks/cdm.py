@@ -14,6 +14,7 @@ from statistics import mean
 from benchmarks.table import SHARED, Row
 from pagemill.engine.formats.latex import tokenise, write_latex
 from pagemill.engine.metrics.cdm import cdm, cdm_batch
+from pagemill.engine.synth.formulas import draw_formula
 
 ORACLE = SHARED / "oracles/cdm.jsonl"
 PAIRS = 200
@@ -53,7 +54,7 @@ def _oracle_rows() -> Iterator[Row]:
 
 def _pair(rng: Random) -> tuple[str, str]:
     """A formula, and a reading of it with one digit or sign in five wrong and a stop added."""
-    truth = expand(rng, r"<display> \quad <inline>")
+    truth = draw_formula(rng)
     misread = (
         rng.choice("0123456789") if token in "0123456789+-=" and rng.random() < 0.2 else token
         for token in tokenise(truth)

@@ -59,9 +59,12 @@ def rows() -> Iterator[Row]:
 def speed_rows(pages: Path, scratch: Path) -> Iterator[Row]:
     """A page is decoded and looked over once, however many views it gets.
 
-    The command's start-up is included, though Augraphy's is not. The last row says what it is.
+    Augraphy's start-up is left out. The command's is included, but for the rows that say so.
     """
     peer = _augraphy(sorted(pages.glob("*.png")), scratch)
+    imports = [sys.executable, "-c", "import pagemill.cli, pagemill.tasks.degrade_folder"]
+    alone = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    start_up = cpu_seconds(partial(subprocess.run, imports, check=True, env=alone))
     for capture, views in ((None, 1), (None, 4), *((capture, 1) for capture in PATHS)):
         options = ["--workers", 1, "--views", views, "--out", scratch / "views"]
         options += ["--capture", capture] if capture else []
@@ -70,11 +73,9 @@ def speed_rows(pages: Path, scratch: Path) -> Iterator[Row]:
         kept = (scratch / "views/metadata.jsonl").read_bytes().count(b"\n")
         subject = f"degrade, {capture or 'default mix'}, {views} a page"
         yield Row(subject, 1000 * seconds / kept, "CPU ms a view", "Augraphy", peer)
+        warm = 1000 * (seconds - start_up) / kept
+        yield Row(f"{subject}, less start-up", warm, "CPU ms a view", "Augraphy", peer)
         yield Row(f"{subject}, refused", 100 * refused / (refused + kept), "% of tries")
-    imports = [sys.executable, "-c", "import pagemill.cli, pagemill.tasks.degrade_folder"]
-    alone = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-    start_up = cpu_seconds(partial(subprocess.run, imports, check=True, env=alone))
-    yield Row("degrade, start-up", 1000 * start_up, "CPU ms")
 
 
 def outline_rows(pages: int = 40) -> Iterator[Row]:

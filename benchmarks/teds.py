@@ -20,6 +20,7 @@ from benchmarks.table import SHARED, Row, cpu_seconds
 from pagemill.engine.formats.tables import write_html_table
 from pagemill.engine.metrics.teds import normalise_omnidocbench_table, teds
 from pagemill.engine.synth.tables import draw_cells
+from pagemill.engine.synth.text import writer
 
 ORACLE = SHARED / "oracles/teds.jsonl"
 Pair = tuple[str, str]
@@ -46,7 +47,7 @@ def rows() -> Iterator[Row]:
 
 def _misread(rng: Random, height: int, width: int, times: int = 1) -> Pair:
     """A table, and a reading that loses one cell in thirty and a character of one in five."""
-    grid = draw_cells(rng, height, width)
+    grid = draw_cells(rng, writer(rng, "en"), height, width)
     step = max(cell.row for cell in grid) + 1
     truth = [replace(cell, row=cell.row + copy * step) for copy in range(times) for cell in grid]
     pred = [

@@ -22,7 +22,11 @@ from pagemill.engine.metrics.repair import repair
 MAX_GLYPHS = 2_500
 CACHE_BYTES = 32 << 20
 # 12 pt at 200 dpi, the scale at which the reference's thresholds are in pixels.
-_STYLE = ".katex{font-size:33.2px}.katex-display>.katex{text-align:left}"
+_STYLE = (
+    ".katex{font-size:33.2px}.katex-display>.katex{text-align:left}"
+    # All in one place: further down, boxes round otherwise and a score would depend on its batch.
+    ".katex-display{position:absolute;top:0;left:8px;right:8px}"
+)
 _MARGIN = 8
 _CHARACTERS_A_CALL = 4_000
 # A browser's memory creeps up for as long as it lives.
@@ -90,7 +94,6 @@ def _glyphs(measured: list[list[Any]]) -> Glyphs:
     edges = np.array(boxes, float)
     corner = edges[:, :2].min(axis=0) - _MARGIN
     width, height = edges[:, 2:].max(axis=0) + _MARGIN - corner
-    # Rounded, because the last digits depend on where on the page the formula stood.
     placed = (edges - np.tile(corner, 2) + (-1, -1, 1, 1)).round(2)
     return Glyphs(tuple(names), placed, (round(width, 2), round(height, 2)))
 
