@@ -27,6 +27,7 @@ _CELL = 24  # pixels, on A4 at 150 dpi: about two letters of one line
 _AREAS = 3, 4  # across and down, for print that no block places
 _FAINTEST = 6  # of 255, between ink and paper once softened
 _PLAIN = 32  # print this dark counts whatever stands beside it
+_DARK = 160  # of 255: a ground that takes white letters
 _RULE_DEPTH = 0.2  # stands for a rule's own, so that the gate asks for 30% of whatever it had
 _LARGE = 0.75  # of a cell: twice the x-height of body text
 _DENSE = re.compile("[\u3400-\u9fff\uac00-\ud7af]")  # Chinese characters and Hangul
@@ -147,11 +148,26 @@ def _grid(box: Box, sheet: _Sheet) -> NDArray[np.int64]:
 
 def _block_cells(block: Block, sheet: _Sheet) -> NDArray[np.int64]:
     box, side = bounds(block.outline), sheet.side
-    corners = _grid(box, sheet)
+    mixed = block.kind == "table" or block.kind in PICTURES  # it may have print on both grounds
+    corners = _grid(box if mixed else _inside_badge(box, sheet.levels), sheet)
     if set(block.outline) == set(box.outline):
         return corners
     polygon, centres = np.array(block.outline, np.float32), (corners + side / 2).tolist()
     return corners[[cv2.pointPolygonTest(polygon, at, True) > -side / 4 for at in centres]]
+
+
+def _inside_badge(box: Box, levels: Pixels) -> Box:
+    """The light letters on a dark shape, whose edge would outlast them and pass for print."""
+    left, top, right, bottom = (max(0, int(edge)) for edge in box)
+    part = levels[top:bottom, left:right]
+    if not part.size or (part[::4, ::4] > _DARK).mean() > 0.45:
+        return box
+    if (ground := np.median(part)) - np.quantile(part, 0.01) > _PLAIN:  # dark print on dim paper
+        return box
+    light = np.pad(part > ground + 2 * _PLAIN, 1, constant_values=True).astype(np.uint8)
+    cv2.floodFill(light, None, (0, 0), (0,))
+    x, y, width, height = cv2.boundingRect(light[1:-1, 1:-1])
+    return Box(left + x, top + y, left + x + width, top + y + height) if width else box
 
 
 def _areas(sheet: _Sheet, blocks: Sequence[Block]) -> list[NDArray[np.int64]]:

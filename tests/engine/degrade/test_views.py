@@ -325,3 +325,14 @@ def test_a_page_too_small_for_the_student_still_gives_views_to_crop(longest_side
 def test_settings_that_could_make_no_view_are_refused(wrong):
     with pytest.raises(ValueError, match="1 validation error"):
         Degrade(**wrong)
+
+
+def test_a_badge_does_not_pass_for_the_letters_that_it_has_lost(spoilt):
+    image = Image.new("RGB", (600, 800), "white")
+    draw, box = ImageDraw.Draw(image), Box(280, 700, 330, 728)
+    draw.rounded_rectangle(box, 12, "navy")
+    draw.text((305, 714), "8", "white", ImageFont.truetype("LiberationSerif-Regular.ttf", 14), "mm")
+    page = original(np.array(image), [Block("b", "page_number", "8", outline=box.outline)])
+    assert len(spoilt(page).blocks) == 1
+    with pytest.raises(Rejected):
+        spoilt(page, lambda part: cv2.morphologyEx(part, cv2.MORPH_OPEN, np.ones((3, 3))))
