@@ -3,7 +3,6 @@
 import ctypes
 import gc
 import platform
-import tempfile
 from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -16,9 +15,9 @@ from pagemill.engine.document import Reject, ViewCapture
 from pagemill.engine.errors import Rejected, UserError
 from pagemill.engine.formats.folder_images import list_pages
 from pagemill.engine.formats.page_folder import METADATA, Row, read_rows
-from pagemill.engine.ingest.export import publish, replaceable, write_folder
+from pagemill.engine.ingest.export import replace_folder, replaceable
 from pagemill.engine.recipe import Degrade
-from pagemill.tasks.jobs import CRASH_ADVICE, IN_PLACE, Crash, Workers
+from pagemill.tasks.jobs import CRASH_ADVICE, IN_PLACE, Crash, Workers, in_order
 from pagemill.tasks.pool import local_pool
 from pagemill.tasks.progress import Progress, show_progress
 
@@ -55,27 +54,21 @@ def degrade_to_folder(
     def work(_: None, number: int) -> Made:
         return degrade_row(pages[number], rows[number], capture, settings, seed, rig)
 
-    def in_order(progress: Progress) -> Iterator[tuple[dict[str, object], bytes]]:
-        pool, waiting = local_pool(workers), {}
+    def views(progress: Progress) -> Iterator[tuple[dict[str, object], bytes]]:
+        pool = local_pool(workers)
         runner = pool if min(workers, len(pages)) > 1 else IN_PLACE
-        for number, made in runner.run_jobs(Workers(work), deque(range(len(pages))), progress):
+        results = runner.run_jobs(Workers(work), deque(range(len(pages))), progress)
+        for number, made in enumerate(in_order(results, progress)):
             if isinstance(made, Crash):
                 why = Rejected("crashed", f"{made.cause}; {CRASH_ADVICE}")
                 made = Made([], [refusal(pages[number], rows[number], why)])
-            waiting[number] = made
-            while progress.done in waiting:
-                made = waiting.pop(progress.done)
-                progress.done += 1
-                tally.rejects += made.rejects
-                tally.captures.update(row["capture"] for row, _ in made.views)
-                tally.cropped += sum(row["cropped"] for row, _ in made.views)
-                yield from made.views
+            tally.rejects += made.rejects
+            tally.captures.update(row["capture"] for row, _ in made.views)
+            tally.cropped += sum(row["cropped"] for row, _ in made.views)
+            yield from made.views
 
-    out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=out) as draft:
-        with show_progress("degrade", len(pages)) as progress:
-            write_folder(Path(draft), in_order(progress), tally.rejects)
-        publish(Path(draft), out, earlier)
+    with show_progress("degrade", len(pages)) as progress:
+        replace_folder(out, earlier, views(progress), tally.rejects)
     return tally
 
 

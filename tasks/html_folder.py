@@ -1,6 +1,5 @@
 """The user's HTML to a page folder, in plain processes."""
 
-import tempfile
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,13 +7,12 @@ from typing import NamedTuple
 
 from pagemill.engine.document import Reject
 from pagemill.engine.formats.markdown import write_markdown
-from pagemill.engine.ingest.export import file_stems, page_row, publish, replaceable, write_folder
+from pagemill.engine.ingest.export import file_stems, page_row, replace_folder, replaceable
 from pagemill.engine.ingest.listing import as_text
 from pagemill.engine.recipe import Splits
-from pagemill.engine.shards import Outcome
 from pagemill.engine.synth.html.files import list_documents
 from pagemill.engine.synth.html.pages import MISSING, html_pages, open_reader
-from pagemill.tasks.jobs import IN_PLACE, Crash, Workers
+from pagemill.tasks.jobs import IN_PLACE, Crash, Workers, in_order
 from pagemill.tasks.pool import local_pool
 from pagemill.tasks.progress import Progress, show_progress
 
@@ -37,29 +35,19 @@ def html_to_folder(inputs: Sequence[Path], dpi: int, out: Path, workers: int) ->
     rejects: list[Reject] = []
     flags: Counter[tuple[str, ...]] = Counter()
 
-    def outcomes(progress: Progress) -> Iterator[Outcome]:
-        waiting = {}
-        for index, result in runner.run_jobs(work, deque(range(len(paths))), progress):
-            if isinstance(result, Crash):
-                crash = Reject(as_text(paths[index]), None, "browser_failed", result.cause)
-                result = Outcome(rejects=[crash])
-            waiting[index] = result
-            while progress.done in waiting:
-                yield waiting.pop(progress.done)
-                progress.done += 1
-
     def rows(progress: Progress) -> Iterator[tuple[dict[str, object], bytes]]:
-        for stem, outcome in zip(stems, outcomes(progress), strict=True):
+        results = in_order(runner.run_jobs(work, deque(range(len(paths))), progress), progress)
+        for path, stem, outcome in zip(paths, stems, results, strict=True):
+            if isinstance(outcome, Crash):
+                rejects.append(Reject(as_text(path), None, "browser_failed", outcome.cause))
+                continue
             rejects.extend(outcome.rejects)
             for page in outcome.records:
                 flags[page.flags] += 1
                 row = page_row(f"{stem}_p{page.number:04}", page, write_markdown(page.blocks), 0)
                 yield row, outcome.images[page.id]
 
-    out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=out) as draft:
-        with show_progress("compile HTML", len(paths)) as progress:
-            write_folder(Path(draft), rows(progress), rejects)
-        publish(Path(draft), out, earlier)
+    with show_progress("compile HTML", len(paths)) as progress:
+        replace_folder(out, earlier, rows(progress), rejects)
     missing = sorted({flag.removeprefix(MISSING) for each in flags for flag in each})
     return Tally(flags.total(), rejects, missing)

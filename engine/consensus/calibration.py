@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from math import sqrt
 
 from pagemill.engine.consensus.ballots import Ballot
 from pagemill.engine.consensus.convention import conform
@@ -11,6 +10,7 @@ from pagemill.engine.consensus.rules import Vote
 from pagemill.engine.consensus.testimony import hear
 from pagemill.engine.consensus.vote import vote
 from pagemill.engine.document import FURNITURE, PICTURES, Block, Verdict
+from pagemill.engine.metrics.intervals import wilson_interval
 
 # For each threshold: what it decides on, and the values to try, the strictest first.
 SWEEPS = {
@@ -39,9 +39,7 @@ class Point:
     @property
     def least_precision(self) -> float:
         """Wilson's lower bound, so that a few lucky blocks prove nothing."""
-        n, right = self.accepted, self.right
-        spread = _Z * sqrt(right * (n - right) / max(n, 1) + _Z**2 / 4)
-        return max(0.0, (right + _Z**2 / 2 - spread) / (n + _Z**2))
+        return wilson_interval(self.right, self.accepted, _Z)[0]
 
     @property
     def share(self) -> float:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import tempfile
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
@@ -97,6 +98,19 @@ def write_folder(
             metadata.write(_line(row))
     (draft / REJECTS).write_text("".join(_line(asdict(each)) for each in rejects), encoding="utf-8")
     (draft / _RECEIPT).write_text(_receipt(draft))
+
+
+def replace_folder(
+    out: Path,
+    earlier: Iterable[Path],
+    pages: Iterable[tuple[dict[str, object], bytes]],
+    rejects: Iterable[Reject],
+) -> None:
+    """The `earlier` files stay until every page is written. `rejects` may grow until then."""
+    out.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".draft-", dir=out) as draft:
+        write_folder(Path(draft), pages, rejects)
+        publish(Path(draft), out, earlier)
 
 
 def publish(draft: Path, out: Path, earlier: Iterable[Path]) -> None:

@@ -1,10 +1,10 @@
 """How often people find an accepted page to be wrong."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from pagemill.engine.document import Decision
+from pagemill.engine.metrics.intervals import wilson_interval
 
 _Z = 1.96
 
@@ -24,7 +24,5 @@ def audit(decisions: Iterable[Decision]) -> Audit:
     count, wrong = len(settled), sum(e.corrected or e.ruling == "unusable" for e in settled)
     if not count:
         return Audit(0, 0, len(drawn), None, None)
-    middle = (wrong + _Z**2 / 2) / (count + _Z**2)
-    reach = _Z * math.sqrt(wrong * (count - wrong) / count + _Z**2 / 4) / (count + _Z**2)
-    interval = max(0.0, middle - reach), min(1.0, middle + reach)
+    interval = wilson_interval(wrong, count, _Z)
     return Audit(count, wrong, len(drawn) - count, wrong / count, interval)

@@ -20,7 +20,6 @@ from pagemill.engine.synth.programs import Program
 
 _DPI = 150
 _SEVERITY = 0.2
-_SEEDS = {"scan": 1, "photo": 4}  # whose light is even enough for Tesseract
 _A5 = 559, 794
 _CSS = """
 & { padding: 56px; color: #111; }

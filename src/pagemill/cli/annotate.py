@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from pagemill.cli.expert_options import add_expert, read_expert
 from pagemill.cli.options import add_workers, user_path
-from pagemill.cli.result import Result
+from pagemill.cli.result import Result, counted
 
 EXAMPLE = "pagemill annotate ./pages --expert granite-docling --url http://gpu:8000/v1 --out ./read"
 
@@ -26,5 +26,5 @@ def execute(options: Namespace) -> Result:
     lines = [f"{done.usable:,} of {done.pages:,} pages have a usable reading in {out}"]
     for title, counts in (("Unusable replies", done.faults), ("Rejected files", done.rejects)):
         if counts:
-            lines.append(f"{title}: " + ", ".join(f"{n:,} {k}" for k, n in counts.most_common()))
+            lines.append(f"{title}: {counted(counts)}")
     return Result(vars(done) | {"out": str(out)}, "\n".join(lines))

@@ -6,7 +6,7 @@ from collections import Counter
 from typing import get_args
 
 from pagemill.cli.options import add_workers, positive, share, user_path
-from pagemill.cli.result import Result
+from pagemill.cli.result import Result, counted
 from pagemill.engine.document import ViewCapture
 from pagemill.engine.errors import UserError
 
@@ -57,9 +57,9 @@ def execute(options: Namespace) -> Result:
     missing = tally.pages * options.views - views
     lines = [f"{views:,} views of {tally.pages:,} pages in {out}"]
     if views:
-        lines += [f"Paths: {_counted(tally.captures)}; {tally.cropped:,} cropped"]
+        lines += [f"Paths: {counted(tally.captures)}; {tally.cropped:,} cropped"]
     if reasons:
-        lines += [f"Refused: {_counted(reasons)} (rejects.jsonl)"]
+        lines += [f"Refused: {counted(reasons)} (rejects.jsonl)"]
     if missing:
         lines += [f"{missing:,} views could not be made. Last refusal: {tally.rejects[-1].detail}"]
     summary = {
@@ -73,7 +73,3 @@ def execute(options: Namespace) -> Result:
         "out": str(out),
     }
     return Result(summary, "\n".join(lines), status=int(not views))
-
-
-def _counted(counts: Counter[str]) -> str:
-    return ", ".join(f"{count:,} {name}" for name, count in counts.most_common())

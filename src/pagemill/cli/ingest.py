@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from pagemill.cli.options import add_workers, positive, user_path
-from pagemill.cli.result import Result
+from pagemill.cli.result import Result, counted
 from pagemill.engine.errors import UserError
 
 EXAMPLE = "pagemill ingest ./scans 'reports/**/*.pdf' --out ./pages"
@@ -36,7 +36,7 @@ def execute(options: Namespace) -> Result:
         keep_all=options.keep_all,
         workers=options.workers,
     )
-    reasons = ", ".join(f"{count:,} {reason}" for reason, count in rejects.most_common())
+    reasons = counted(rejects)
     text = f"{pages:,} pages in {out}" + (f"\nRejected: {reasons} (rejects.jsonl)" * bool(rejects))
     summary = {"pages": pages, "rejected": rejects.total(), "reasons": rejects, "out": str(out)}
     return Result(summary, text)

@@ -1,5 +1,6 @@
 """What every command returns."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 
@@ -8,3 +9,7 @@ class Result:
     summary: dict[str, object]  # printed under --json
     text: str  # printed otherwise
     status: int = 0
+
+
+def counted(counts: Counter[str]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.most_common())

@@ -7,7 +7,7 @@ from collections import Counter
 from typing import get_args
 
 from pagemill.cli.options import add_workers, positive, user_path
-from pagemill.cli.result import Result
+from pagemill.cli.result import Result, counted
 from pagemill.engine.document import Kind
 from pagemill.engine.errors import UserError
 
@@ -62,7 +62,7 @@ def execute(options: Namespace) -> Result:
     )
     out = options.out.absolute()
     rejects = synthesise_to_folder(settings, options.seed, out, options.workers)
-    reasons = ", ".join(f"{count:,} {reason}" for reason, count in rejects.most_common())
+    reasons = counted(rejects)
     text = f"{settings.pages:,} pages in {out}"
     text += f"\nSeeds rejected and replaced: {reasons} (rejects.jsonl)" * bool(rejects)
     summary = {"pages": settings.pages, "rejected": rejects.total(), "reasons": rejects}
@@ -80,7 +80,7 @@ def _compile_html(options: Namespace) -> Result:
     reasons = Counter(each.reason for each in rejects)
     lines = [f"{pages:,} pages in {out}"]
     if rejects:
-        counts = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
+        counts = counted(reasons)
         lines.append(f"Rejected: {counts} (rejects.jsonl)")
     if missing:
         named = ", ".join(map(repr, missing[:3])) + ", …" * (len(missing) > 3)
