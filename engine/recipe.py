@@ -7,11 +7,14 @@ from pydantic import Field, JsonValue, SecretStr, field_validator, model_validat
 
 from pagemill.engine.budget.settings import FirstBudget, SecondBudget
 from pagemill.engine.consensus.rules import Vote
+from pagemill.engine.diagnosis.settings import Diagnosis
 from pagemill.engine.document import Kind, Split, ViewCapture
 from pagemill.engine.experts import TEXT_ONLY, WITNESS, Expert
+from pagemill.engine.judging.settings import SelfJudge
 from pagemill.engine.samples.settings import Samples
 from pagemill.engine.settings import Count, Settings, Share, Size
 from pagemill.engine.training import Part, Training
+from pagemill.engine.upkeep.settings import Refresh
 
 Dpi = Annotated[int, Field(strict=True, ge=50, le=600)]
 UNNAMED = "inputs"
@@ -111,15 +114,6 @@ class StageTwo(Training, SecondBudget):
     freeze: tuple[Part, ...] = ("vision", "aligner")  # WeVisDoc 3.3
 
 
-class Diagnosis(Settings):
-    clusters: Size = 16
-    probe_samples: Size = 1000
-    mining_samples: Size = 5000
-    eval_samples: Size = 1000
-    max_tokens: Size = 4096
-    hard_error: Share = 0.2
-
-
 class Estimate(Settings):
     sample_files: Size = 200
     sample_pages: Size = 100
@@ -138,6 +132,7 @@ class Recipe(Settings):
     experts: dict[str, Expert]  # in order of rank, which breaks ties in the vote
     vote: Vote = Vote()
     judge: dict[str, Expert] = {}  # one at most; it reads the pages on which no two experts agree
+    self_judge: SelfJudge | None = None
     synth: Synth = Synth()
     degrade: Degrade = Degrade()
     samples: Samples = Samples()
@@ -145,6 +140,7 @@ class Recipe(Settings):
     stage1: StageOne = StageOne()
     diagnosis: Diagnosis = Diagnosis()
     stage2: StageTwo = StageTwo()
+    refresh: Refresh = Refresh()
     estimate: Estimate = Estimate()
 
     @property

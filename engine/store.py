@@ -3,7 +3,7 @@
 import json
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,6 +37,25 @@ class Store:
     def path(self, name: str) -> Path:
         """Where people, and libraries that want a folder, find the object."""
         return self.root / name
+
+    def fetch(self, name: str) -> Path:
+        """The object, or the folder of objects, on this machine, for libraries that want a path."""
+        return self.root / name
+
+    def url(self, name: str = "") -> str:
+        """Where people find the object."""
+        return str(self.root / name)
+
+    def listing(self, prefix: str) -> Iterator[tuple[str, int, float]]:
+        """Each object under a folder, drafts too, with its bytes and when it was written."""
+        for path in filter(Path.is_file, (self.root / prefix).rglob("*")):
+            found = path.stat()
+            yield path.relative_to(self.root).as_posix(), found.st_size, found.st_mtime
+
+    def delete(self, names: Iterable[str]) -> None:
+        """In the order given. A name that is not there is no fault."""
+        for name in names:
+            (self.root / name).unlink(missing_ok=True)
 
     def create(self, name: str, data: bytes) -> None:
         """Commits atomically. If the name is taken, the first writer's bytes stay."""

@@ -1,0 +1,1 @@
+"""Keeps a store in service: the refresh, its gates, forgetting and collecting."""
