@@ -70,7 +70,7 @@ class Compiler:
             page = self.browser()
             try:
                 survey, scale = place_page(page, program)
-                return survey, print_page(page, program, scale)
+                return survey, print_page(page, program.width, program.height, scale)
             except Outage as error:
                 cause = str(error)
                 self.close()
@@ -131,6 +131,13 @@ def rasterise(
     pdf: bytes, width: float, height: float, scale: float, canvas: Pixels | None = None
 ) -> Pixels:
     """The top left `width` by `height` CSS pixels of the first page, on `canvas` if they fit."""
+    with pypdfium2.PdfDocument(pdf) as document:
+        return draw_page(document[0], width, height, scale, canvas)
+
+
+def draw_page(
+    page: pypdfium2.PdfPage, width: float, height: float, scale: float, canvas: Pixels | None = None
+) -> Pixels:
     # Rounded down, so that no edge pixel is only partly paper.
     columns, rows = int(width * scale), int(height * scale)
     if canvas is None or len(canvas) < rows * columns * 3:
@@ -143,8 +150,7 @@ def rasterise(
     zoom = scale * CSS_DPI / 72
     matrix = pypdfium2.raw.FS_MATRIX(zoom, 0, 0, zoom, 0, 0)
     area = pypdfium2.raw.FS_RECTF(0, 0, columns, rows)
-    with pypdfium2.PdfDocument(pdf) as document:
-        pypdfium2.raw.FPDF_RenderPageBitmapWithMatrix(bitmap, document[0], matrix, area, 0)
+    pypdfium2.raw.FPDF_RenderPageBitmapWithMatrix(bitmap, page, matrix, area, 0)
     return pixels
 
 
@@ -182,12 +188,12 @@ def place_page(page: PipedPage, program: Program) -> tuple[Survey, float]:
     return survey, report["scale"]
 
 
-def print_page(page: PipedPage, program: Program, scale: float) -> bytes:
+def print_page(page: PipedPage, width: int, height: int, scale: float) -> bytes:
     reply = page.call(
         "Page.printToPDF",
         # With room to spare, since Chromium shrinks a page that is wider than its paper.
-        paperWidth=(program.width + 2) / CSS_DPI,
-        paperHeight=(program.height + 2) / CSS_DPI,
+        paperWidth=(width + 2) / CSS_DPI,
+        paperHeight=(height + 2) / CSS_DPI,
         scale=scale,
         printBackground=True,
         generateTaggedPDF=False,

@@ -77,6 +77,13 @@ def backup_font(language: str) -> str:
     return _stack(_backups(script_of(language)))
 
 
+@cache
+def any_script_font(first: str) -> str:
+    """The family named `first`, then one for every script, for text in an unknown language."""
+    scripts = dict.fromkeys(script for each in _families().values() for script in each.scripts)
+    return _stack([first, *(_choices(script, None)[0] for script in scripts), _SYMBOLS])
+
+
 def font_file(language: str) -> Path:
     """One file for the language's script. Outside Europe and East Asia it lacks Latin letters."""
     return require_fonts()[_families()[_backups(script_of(language))[0]].faces[0]].path

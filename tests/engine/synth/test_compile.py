@@ -59,7 +59,7 @@ def changed_outside(compiler, program, page, name):
         "document.querySelector('page-host').shadowRoot"
         f".querySelector('[data-block={name}]').style.visibility = 'hidden'"
     )
-    pdf = compiling.print_page(compiler.browser(), program, scale)
+    pdf = compiling.print_page(compiler.browser(), program.width, program.height, scale)
     hidden = grey(rasterise(pdf, program.width, program.height, page.width / program.width))
     change = (cv2.absdiff(hidden, grey(decode(page.image))) > 24).astype(np.uint8)
     before = change.sum()

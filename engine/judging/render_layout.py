@@ -1,0 +1,85 @@
+"""A page's layout as a drawing: each block's outline, class, orientation and place in the order."""
+
+import math
+
+import cv2
+
+from pagemill.engine.document import Block
+from pagemill.engine.geometry import Box, bounds, share_inside
+from pagemill.engine.images import Pixels
+from pagemill.engine.judging.labels import Label
+from pagemill.engine.judging.render_blocks import COLOURS
+
+MAX_POINTS = 1_000  # of one outline
+_TAGS_DOWN = 48  # a tag's size as a share of the longest side, which a small model can still read
+_OVERHANG = 0.01  # of the longest side
+
+
+def layout_svg(label: Label, width: int, height: int) -> tuple[str, bool]:
+    """With whether anything is hidden: an outline off the page, or a tag under another."""
+    scale, side = width / label.width, max(width, height)
+    size = max(9, side / _TAGS_DOWN / max(1, len(label.blocks) / 50) ** 0.5)
+    shapes, tags, centres, hidden = [], [], [], False
+    taken: list[Box] = []
+    for number, block in enumerate(label.blocks, 1):
+        points = [(x * scale, y * scale) for x, y in block.outline]
+        if not 0 < len(points) <= MAX_POINTS or not math.isfinite(sum(map(sum, points))):
+            hidden = True
+            continue
+        box, colour = bounds(points), COLOURS[block.kind]
+        beyond = max(-box.left, -box.top, box.right - width, box.bottom - height)
+        name = f"{number} {block.kind}" + f" {block.rotation % 360}°" * bool(block.rotation % 360)
+        tag, free = _tag_place(box, (0.61 * len(name) + 1.3) * size, size, taken, width, height)
+        hidden |= beyond > _OVERHANG * side or not free
+        taken.append(tag)
+        centres.append(((box.left + box.right) / 2, (box.top + box.bottom) / 2))
+        shapes.append(
+            f'<polygon points="{_points(points)}" fill="{colour}" fill-opacity="0.2" '
+            f'stroke="{colour}" stroke-width="{side / 400:.1f}"/>'
+        )
+        tags.append(_tag(block, name, tag, size))
+    order = (
+        f'<polyline points="{_points(centres)}" fill="none" stroke="#000" '
+        f'stroke-width="{side / 600:.1f}"/>'
+    )
+    dots = "".join(f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{side / 250:.1f}"/>' for x, y in centres)
+    font = f"font:700 {size:.0f}px var(--code);display:block"
+    body = "".join([*shapes, order, dots, *tags])
+    return f'<svg width="{width}" height="{height}" style="{font}">{body}</svg>', hidden
+
+
+def overlaid(page: Pixels, drawing: Pixels) -> Pixels:
+    """A layout's rendering over its faded page, so that a box is seen against what it encloses."""
+    under = cv2.resize(page, drawing.shape[1::-1], interpolation=cv2.INTER_AREA)
+    faded = cv2.convertScaleAbs(under, alpha=0.45, beta=140)
+    return cv2.multiply(faded, drawing, scale=1 / 255).astype(drawing.dtype, copy=False)
+
+
+def _tag_place(
+    box: Box, length: float, size: float, taken: list[Box], width: int, height: int
+) -> tuple[Box, bool]:
+    """At the box's top left corner, or as near to it as the earlier tags allow."""
+    tall = 1.1 * size
+    places = []
+    for across, down in ((0, 0), (1, 0), (-1, 0), (2, 0), (0, 1), (0, -1), (1, 1), (1, -1), (3, 0)):
+        left = max(0, min(box.left + across * 1.1 * length, width - length))
+        top = max(0, min(box.top + down * tall, height - tall))
+        places.append(place := Box(left, top, left + length, top + tall))
+        if all(share_inside(place, other) < 0.08 for other in taken):
+            return place, True
+    return places[0], False
+
+
+def _tag(block: Block, name: str, place: Box, size: float) -> str:
+    """The arrow points to the top of the block's content."""
+    return (
+        f'<g transform="translate({place.left:.1f} {place.top:.1f})" fill="#fff">'
+        f'<rect width="{place.width:.1f}" height="{place.height:.1f}" fill="{COLOURS[block.kind]}"/>'
+        f'<text x="{1.15 * size:.1f}" y="{0.85 * size:.1f}">{name}</text>'
+        f'<path d="M0-5 4 1H1.4V5H-1.4V1H-4Z" transform="translate({0.55 * size:.1f} '
+        f'{0.55 * size:.1f}) rotate({block.rotation % 360}) scale({size / 11:.2f})"/></g>'
+    )
+
+
+def _points(points: list[tuple[float, float]]) -> str:
+    return " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
