@@ -40,7 +40,7 @@ def read_served(
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(threads))
         reporter = asyncio.create_task(_report(clients, note))
         try:
-            await _together(serve(feed, writer) for feed in feeds)
+            await together(serve(feed, writer) for feed in feeds)
         finally:
             reporter.cancel()
 
@@ -60,7 +60,7 @@ async def _read_feed(feed: Feed[Key], client: Client, writer: ThreadPoolExecutor
                 await pages.put(page)
 
     async def load_all() -> None:
-        await _together(load() for _ in range(_LOADERS))
+        await together(load() for _ in range(_LOADERS))
         for _ in range(readers):
             await pages.put(None)
 
@@ -70,10 +70,10 @@ async def _read_feed(feed: Feed[Key], client: Client, writer: ThreadPoolExecutor
             # Shielded, since a reply that is paid for must outlive an interruption.
             await asyncio.shield(loop.run_in_executor(writer, feed.keep, page[0], reply))
 
-    await _together([load_all(), *(read() for _ in range(readers))])
+    await together([load_all(), *(read() for _ in range(readers))])
 
 
-async def _together(work: Iterable[Coroutine[Any, Any, None]]) -> None:
+async def together(work: Iterable[Coroutine[Any, Any, None]]) -> None:
     """The first failure cancels the rest, and is raised as itself."""
     try:
         async with asyncio.TaskGroup() as group:

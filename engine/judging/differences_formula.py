@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pagemill.engine.consensus.measures import styled
 from pagemill.engine.document import Block
 from pagemill.engine.formats.latex import strip_delimiters, tokenise, write_latex
-from pagemill.engine.judging.differences_text import described, edits
+from pagemill.engine.judging.differences_text import edits, explained
 from pagemill.engine.judging.labels import Finding
 from pagemill.engine.metrics import commands
 from pagemill.engine.metrics.spellings import comparable_texts
@@ -44,7 +44,8 @@ _SYNONYMS = {
     r"\colon": ":",
     r"\top": "T",
 }
-_ALIGNMENT = re.compile(r"(?<![\w}])&+|&+(?![\w\\-])|(?:\\\\)+(?=[)\]|]|$)")
+_ALIGNMENT = re.compile(r"[\^_]\{\}|(?<![\w}])&+|&+(?![\w\\-])|(?:\\\\)+(?=[)\]|]|$)")
+_PRIMES = re.compile(r"\^(')")
 _TOKEN = re.compile(r"\\[a-zA-Z]+|\\\\|\d+|\S")
 _STRUCTURAL = re.compile(r"[\^_{}&()\[\]|∑∏∫]|\\.+")
 
@@ -68,10 +69,14 @@ def formula_errors(
         for latex in (right, other)
     )
     found = edits(ours, theirs)
-    for edit in sorted(found, key=lambda edit: set("{}") >= {*edit.right, *edit.wrong}):
+    errors = zip(found, explained(found, right, other), strict=True)
+    # A brace that came or went with something else is named last.
+    for edit, error in sorted(
+        errors, key=lambda each: set("{}") >= {*each[0].right, *each[0].wrong}
+    ):
         structural = any(map(_STRUCTURAL.fullmatch, [*edit.right, *edit.wrong]))
         passage = abs(len(edit.right) - len(edit.wrong)) > 1
-        yield Finding("structure" if structural or passage else "symbols", described(edit))
+        yield Finding("structure" if structural or passage else "symbols", error)
     if not found and not broken and styled(right) != styled(other):
         yield Finding("symbols", "a symbol is in the wrong typeface")
 
@@ -82,4 +87,4 @@ def _printed(latex: str) -> list[str]:
     latex = write_latex(_SYNONYMS.get(token, token) or " " for token in tokenise(latex))
     # The empty groups keep the ends from being spaces, which would not be read as maths.
     spelt = comparable_texts([f"${{}}{latex}{{}}$"])[0].replace(" ", "")
-    return _TOKEN.findall(_ALIGNMENT.sub("", spelt))
+    return _TOKEN.findall(_ALIGNMENT.sub("", _PRIMES.sub(r"\1", spelt)))

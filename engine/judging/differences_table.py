@@ -5,14 +5,17 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from pagemill.engine.document import Block, Cell
-from pagemill.engine.judging.differences_text import described, edits, quoted, tokens_of
+from pagemill.engine.judging.differences_text import edits, explained, quoted, tokens_of
 from pagemill.engine.judging.labels import Finding
+
+_SHORT = 12  # characters of a cell that is quoted whole
 
 
 class _Entry(NamedTuple):
     down: int
     across: int
     tokens: list[str]
+    source: str
 
     @property
     def text(self) -> str:
@@ -43,14 +46,23 @@ def table_errors(truth: Sequence[Cell], given: Sequence[Cell]) -> Iterator[Findi
             yield from _strange(right, other, "lacks")
         return
     changed = [place for place in places if right[place].text != other[place].text]
-    if changed and Counter(right[p].text for p in changed) == Counter(
-        other[p].text for p in changed
-    ):
-        place = next(place for place in changed if other[place].text)
-        yield Finding("cells", f"{quoted(other[place].tokens)} does not belong in {_at(place)}")
-    elif changed:
-        edit = edits(right[changed[0]].tokens, other[changed[0]].tokens)[0]
-        yield Finding("content", f"{_at(changed[0])}: {described(edit)}")
+    displaced = Counter(right[place].text for place in changed)
+    moved = [place for place in changed if other[place].text and other[place].text in displaced]
+    if moved:
+        yield Finding(
+            "cells", f"{quoted(other[moved[0]].tokens)} does not belong in {_at(moved[0])}"
+        )
+    lost = displaced - Counter(other[place].text for place in changed)
+    for place in changed:
+        true, read = right[place], other[place]
+        if true.text in lost and true.text and (not read.text or place in moved):
+            yield Finding("content", f"{_at(place)}: lacks {quoted(true.tokens)}")
+        elif read.text and place not in moved:
+            found = edits(true.tokens, read.tokens)
+            error = explained(found, true.source, read.source)[0]
+            if true.text and max(len(true.source), len(read.source)) <= _SHORT:
+                error = f'"{read.source}" should be "{true.source}"'
+            yield Finding("content", f"{_at(place)}: {error}")
 
 
 def _grid(cells: Sequence[Cell]) -> _Grid:
@@ -63,6 +75,7 @@ def _grid(cells: Sequence[Cell]) -> _Grid:
             columns[cell.column + cell.colspan] - columns[cell.column],
             # A lone dash or dot is a cell's whole content, although a text would call it a bullet.
             tokens_of([Block("", "text", cell.text)]) or ["•"] * bool(cell.text.strip()),
+            cell.text,
         )
         for cell in cells
     }

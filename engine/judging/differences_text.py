@@ -1,7 +1,9 @@
 """Where two texts differ, once both are in the one spelling that the vote compares."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import product
 from textwrap import dedent
 from typing import NamedTuple
 
@@ -10,10 +12,12 @@ from rapidfuzz.distance import Indel
 from pagemill.engine.consensus.measures import words
 from pagemill.engine.document import Block
 from pagemill.engine.judging.labels import Finding
-from pagemill.engine.metrics.text import CJK
+from pagemill.engine.metrics.text import CJK, plain_text
 
 _QUOTED = 24  # characters
 _LEAST_PASSAGE = 3  # characters that make an omission, rather than a slip
+_CONTEXTS = sorted(product(range(7), repeat=2), key=lambda sides: (sum(sides), sides[1]))
+_WRITTEN = re.compile(rf"\\[a-zA-Z]+|[^\W\d_{CJK}]+|\d+|\S")
 _SPACED = re.compile(rf"[^\W{CJK}]")
 
 
@@ -27,11 +31,18 @@ def edits(truth: Sequence[str], given: Sequence[str]) -> list[Edit]:
     """The stretches of tokens that differ by more than where they are cut."""
     if "".join(truth) == "".join(given):
         return []
+    return [
+        Edit(truth[right], given[wrong], truth[max(0, right.start - 1) : right.start])
+        for right, wrong in _unmatched(truth, given)
+    ]
+
+
+def _unmatched(truth: Sequence[str], given: Sequence[str]) -> list[tuple[slice, slice]]:
     found, start, other = [], 0, 0
     for same in Indel.opcodes(truth, given).as_matching_blocks():
-        right, wrong = truth[start : same.a], given[other : same.b]
-        if "".join(right) != "".join(wrong):
-            found.append(Edit(right, wrong, truth[max(0, start - 1) : start]))
+        right, wrong = slice(start, same.a), slice(other, same.b)
+        if "".join(truth[right]) != "".join(given[wrong]):
+            found.append((right, wrong))
         start, other = same.a + same.size, same.b + same.size
     return found
 
@@ -52,6 +63,43 @@ def described(edit: Edit) -> str:
     return f"{verb} {quoted(tokens)}" + f" after {quoted(edit.before)}" * bool(short)
 
 
+def explained(found: Sequence[Edit], truth: str, given: str) -> list[str]:
+    """Each edit in words. A short one quotes the label as it is written, so it can be applied.
+
+    That is possible where the two sources differ by these edits alone, and not in spelling too.
+    """
+    ours, theirs = (list(_WRITTEN.finditer(text)) for text in (truth, given))
+    ranges = _unmatched([token[0] for token in ours], [token[0] for token in theirs])
+    if len(ranges) != len(found):
+        return list(map(described, found))
+    return [
+        _replacement(ours, theirs, *where) or described(edit)
+        for edit, where in zip(found, ranges, strict=True)
+    ]
+
+
+def _replacement(
+    ours: list[re.Match[str]], theirs: list[re.Match[str]], right: slice, wrong: slice
+) -> str:
+    """With as few of the tokens around it as make it occur once in the label."""
+
+    def written(tokens: list[re.Match[str]]) -> str:
+        return tokens[0].string[tokens[0].start() : tokens[-1].end()] if tokens else ""
+
+    for before, after in _CONTEXTS:
+        if before > wrong.start or wrong.stop + after > len(theirs):
+            continue
+        old, new = (
+            written(tokens[max(0, part.start - before) : part.stop + after])
+            for tokens, part in ((theirs, wrong), (ours, right))
+        )
+        if max(len(old), len(new)) > _QUOTED or set(old + new) & set('"\n'):
+            continue
+        if old and new and theirs[0].string.count(old) == 1:
+            return f'"{old}" should be "{new}"'
+    return ""
+
+
 def tokens_of(blocks: Sequence[Block]) -> list[str]:
     """Without a hyphen inside a word, which one reader keeps at a line's end and another drops."""
     tokens = ["", *words(blocks), ""]
@@ -63,10 +111,18 @@ def tokens_of(blocks: Sequence[Block]) -> list[str]:
 
 
 def text_errors(truth: Sequence[Block], given: Sequence[Block]) -> Iterator[Finding]:
-    for edit in edits(tokens_of(truth), tokens_of(given)):
+    ours, theirs = tokens_of(truth), tokens_of(given)
+    found = edits(ours, theirs)
+    if found and Counter(ours) == Counter(theirs):
+        yield Finding("characters", f"{quoted(found[0].wrong or found[0].right)} is out of order")
+        return
+    sources = (" ".join(map(plain_text, blocks)) for blocks in (truth, given))
+    for edit, error in zip(found, explained(found, *sources), strict=True):
         fewer, more = sorted(len("".join(side)) for side in (edit.right, edit.wrong))
-        passage = more >= 2 * fewer + _LEAST_PASSAGE
-        yield Finding("completeness" if passage else "characters", described(edit))
+        if more >= 2 * fewer + _LEAST_PASSAGE:
+            yield Finding("completeness", described(edit))
+        else:
+            yield Finding("characters", error)
 
 
 def code_errors(truth: Sequence[Block], given: Sequence[Block]) -> Iterator[Finding]:

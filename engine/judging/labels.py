@@ -33,6 +33,9 @@ class Label:
     height: int = 0
     layout: bool = False  # whether it claims where the blocks are, rather than what they say
     lines: float = 0  # printed in the original, the last counted by its length; 0 if unknown
+    indent: float = 0  # of the first of them, as a share of the width
+    sans: bool = False
+    bold: bool = False
 
     @property
     def subject(self) -> Subject:

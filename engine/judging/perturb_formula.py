@@ -23,11 +23,9 @@ _NAMED = re.compile(
     r"\\(?:begin|end|text\w*|operatorname|label|hspace)\*?\s*\{[^{}]*\}(?:\{[lcr| ]*\})?"
 )
 _ENVIRONMENT = re.compile(r"\\(?:begin|end)\{\w+\*?\}(?:\{[lcr| ]*\})?")
-_WRAPPERS = frozenset(
-    r"\frac \dfrac \tfrac \binom \sqrt \hat \bar \vec \tilde \dot \overline \widehat".split()
-)
+_STRUCTURES = r"^ _ \frac \dfrac \tfrac \binom \sqrt \hat \bar \vec \tilde \dot \overline \widehat"
 _OPENING, _CLOSING = ("{", r"\left", r"\begin"), ("}", r"\right", r"\end")
-_JOINS = frozenset(r"+ - = , < > \\ \cdot \times \leq \geq \le \ge \approx \quad".split())
+_JOINS = r"+ - = , < > \\ \cdot \times \leq \geq \le \ge \approx \quad"
 
 
 def _written(block: Block, tokens: list[str]) -> Block | None:
@@ -65,7 +63,7 @@ def _broken_syntax(block: Block, rng: Random, severity: float) -> Block | None:
 def _structure_lost(block: Block, rng: Random, severity: float) -> Block | None:
     """A script sinks to the line, or a fraction bar, a root or an accent goes unseen."""
     tokens = tokenise(block.text)
-    for place in some(_places(tokens, {"^", "_", *_WRAPPERS}.__contains__), rng, severity, 0.7):
+    for place in some(_places(tokens, _STRUCTURES.split().__contains__), rng, severity, 0.7):
         tokens[place] = ""
     return _written(block, tokens)
 
@@ -101,7 +99,7 @@ def _term_omitted(block: Block, rng: Random, severity: float) -> Block | None:
             stack.append([])
         elif token in _CLOSING and len(stack) > 1:
             runs.append([*stack.pop(), n])
-        elif token in _JOINS and n:
+        elif token in _JOINS.split() and n:
             stack[-1].append(n)
     runs.append([*stack[0][1:], len(tokens)])
     if not (runs := [cuts for cuts in runs if len(cuts) > 1]):

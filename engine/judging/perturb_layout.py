@@ -34,7 +34,7 @@ def _with(label: Label, start: int, end: int, *blocks: Block) -> Label:
     return replace(label, blocks=(*label.blocks[:start], *blocks, *label.blocks[end:]))
 
 
-def _moved(block: Block, to: Box, page: Label) -> Block:
+def stretched(block: Block, to: Box, page: Label) -> Block:
     """Its outline stretched onto another box, so that a polygon keeps its shape."""
     box = bounds(block.outline)
     across, down = to.width / max(box.width, 1e-6), to.height / max(box.height, 1e-6)
@@ -73,7 +73,7 @@ def _spurious(label: Label, rng: Random, severity: float) -> Label | None:
     block, box = label.blocks[n], bounds(label.blocks[n].outline)
     if rng.random() < 0.5:
         part = box._replace(bottom=box.top + box.height * rng.uniform(0.4, 0.9))
-        return _with(label, n, n + 1, block, _moved(block, part, label))
+        return _with(label, n, n + 1, block, stretched(block, part, label))
     width, height = label.width * (0.08 + 0.2 * severity), _least(label) * (1 + severity)
     for _ in range(20):
         left, top = rng.uniform(0, label.width - width), rng.uniform(0, label.height - height)
@@ -91,7 +91,7 @@ def _displaced(label: Label, rng: Random, severity: float) -> Label:
         dx = min(max(x, -left), label.width - right)
         dy = min(max(y, -top), label.height - bottom)
         to = Box(left + dx, top + dy, right + dx, bottom + dy)
-        label = _with(label, n, n + 1, _moved(label.blocks[n], to, label))
+        label = _with(label, n, n + 1, stretched(label.blocks[n], to, label))
     return label
 
 
@@ -102,7 +102,7 @@ def _cropped(label: Label, rng: Random, severity: float) -> Label | None:
     if (cut := max(_least(label), side * 0.6 * severity)) > 0.7 * side:
         return None
     to = box._replace(**{edge: getattr(box, edge) + (cut if edge in ("left", "top") else -cut)})
-    return _with(label, n, n + 1, _moved(label.blocks[n], to, label))
+    return _with(label, n, n + 1, stretched(label.blocks[n], to, label))
 
 
 def _overlapping(label: Label, rng: Random, severity: float) -> Label | None:
@@ -125,7 +125,7 @@ def _overlapping(label: Label, rng: Random, severity: float) -> Label | None:
         label
     ):
         return None
-    return _with(label, n, n + 1, _moved(label.blocks[n], to, label))
+    return _with(label, n, n + 1, stretched(label.blocks[n], to, label))
 
 
 def _merged(label: Label, rng: Random, severity: float) -> Label | None:
@@ -155,7 +155,7 @@ def _split(label: Label, rng: Random, severity: float) -> Label | None:
         else box._replace(left=box.left + a * side, right=box.left + b * side)
         for a, b in zip([0, *inner], [*inner, 1], strict=True)
     ]
-    return _with(label, n, n + 1, *(_moved(block, part, label) for part in parts))
+    return _with(label, n, n + 1, *(stretched(block, part, label) for part in parts))
 
 
 def _reordered(label: Label, rng: Random, severity: float) -> Label | None:

@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import cast
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from pagemill.engine.document import Block
 from pagemill.engine.images import Pixels, grey, shrink
 from pagemill.engine.judging.labels import Label
-from pagemill.engine.samples.crops import crop
+from pagemill.engine.samples.crops import MARGIN, crop
 
 LONGEST_SIDE = 1024
 
@@ -26,25 +28,51 @@ def block_label(blocks: Sequence[Block], original: Pixels | None) -> Label:
     if original is None:
         return Label(tuple(blocks))
     height, width = original.shape[:2]
-    return Label(tuple(blocks), width, height, lines=printed_lines(original))
-
-
-def printed_lines(original: Pixels) -> float:
-    """The bands of ink, the last counted by its length. 0 unless they look like lines of text."""
+    label = Label(tuple(blocks), width, height)
     levels = grey(original)
+    if not len(lines := _lines(ink := _ink(levels))):
+        return label
+    first, last = (np.flatnonzero(ink[top:bottom].any(axis=0)) for top, bottom in lines[[0, -1]])
+    whole = np.flatnonzero(ink.any(axis=0))
+    sans, bold = _typeface(levels[slice(*lines[0]), first[0] : first[-1] + 1])
+    return replace(
+        label,
+        lines=len(lines) - 1 + math.ceil(100 * (np.ptp(last) + 1) / (np.ptp(whole) + 1)) / 100,
+        indent=round(float(first[0] - whole[0]) / width, 3),
+        sans=sans,
+        bold=bold,
+    )
+
+
+def _ink(levels: Pixels) -> Pixels:
     _, dark = cv2.threshold(levels, 0, 1, cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU)
-    ink = cast(Pixels, dark if dark.mean() < 0.5 else 1 - dark)
+    return cast(Pixels, dark if dark.mean() < 0.5 else 1 - dark)
+
+
+def _lines(ink: Pixels) -> NDArray[np.intp]:
+    """The top and bottom of each band of ink. None, unless they are spaced as lines of text are."""
     profile = ink.sum(axis=1)
-    edges = np.flatnonzero(np.diff(np.r_[0, profile > 0.03 * profile.max(), 0]))
-    bands = edges.reshape(-1, 2)
+    bands = np.flatnonzero(np.diff(np.r_[0, profile > 0.03 * profile.max(), 0])).reshape(-1, 2)
     heights = bands[:, 1] - bands[:, 0]
     # Accents, underlines and the edges of neighbours make thin bands of their own.
-    bands = bands[heights > 0.4 * heights.max(initial=0)]
-    if not len(bands) or np.ptp(bands).item() < 0.6 * len(levels):
-        return 0
+    bands = bands[heights > max(3, 0.4 * heights.max(initial=0))]
+    if not len(bands) or np.ptp(bands) < 0.6 * (len(ink) - 2 * MARGIN):
+        return bands[:0]
     pitches = np.diff(bands.mean(axis=1))
-    if len(pitches) and pitches.max() > 1.4 * pitches.min():
-        return 0
-    top, bottom = bands[-1]
-    whole, last = (np.ptp(np.flatnonzero(part.any(axis=0))) + 1 for part in (ink, ink[top:bottom]))
-    return len(bands) - 1 + math.ceil(100 * last / whole) / 100
+    return bands[:0] if len(pitches) and pitches.max() > 1.4 * pitches.min() else bands
+
+
+def _typeface(line: Pixels) -> tuple[bool, bool]:
+    """Whether it is sans, whose level strokes are as thick as its stems, and whether it is bold."""
+    line, zoom = line[:, : 30 * len(line)], 64 / len(line)
+    ink = _ink(cast(Pixels, cv2.resize(line, (math.ceil(line.shape[1] * zoom), 64))))
+    stem, level = _stroke(ink), _stroke(ink.T)
+    bold = stem / 64 > 0.12 + 0.4 / len(line)  # small type blurs, and so looks heavier
+    return level > (0.7 if bold else 0.79) * stem, bold
+
+
+def _stroke(ink: Pixels) -> float:
+    """The length of the shorter runs of ink along the rows, which are those that cross a stroke."""
+    edges = np.flatnonzero(np.diff(np.pad(ink, ((0, 0), (1, 1))).ravel()))
+    runs = np.sort(edges[1::2] - edges[::2])
+    return float(runs[len(runs) // 8 : len(runs) // 2 + 1].mean()) if len(runs) else 0.0

@@ -85,6 +85,8 @@ def _tile(label: Label, longest_side: int) -> tuple[dict[str, Any], Flaw]:
         "height": max(1, height - 2 * MARGIN) * placed,
         "margin": MARGIN if placed else 3 * MARGIN,
         "lines": label.lines * prose,
+        "indent": label.indent * prose,
+        "looks": ["sans"] * (prose and label.sans) + ["strong"] * (prose and label.bold),
         "widest": 0.75 * longest_side,
         "limit": _LIMIT,
     }
@@ -146,8 +148,8 @@ def _pixels(page: pypdfium2.PdfPage, tile: dict[str, Any], fit: dict[str, Any]) 
 
 @cache
 def _templates() -> tuple[str, str]:
-    body, code = map(any_script_font, (render_blocks.BODY_FONT, render_blocks.CODE_FONT))
-    fonts = f".tile{{--body:{body};--title:{body};--code:{code};font-family:{body}}}"
+    stacks = (f"--{use}:{any_script_font(name)}" for use, name in render_blocks.FONTS.items())
+    fonts = f".tile{{{';'.join(stacks)}}}"
     sheets = (TEMPLATES / "page.css", _OWN / "render.css")
     css = "".join(sheet.read_text("utf-8") for sheet in sheets)
     return (_OWN / "render.js").read_text("utf-8"), css + fonts

@@ -21,7 +21,7 @@ MAX_BLOCKS = 500
 MAX_CELLS = 3_000
 MAX_GRID_SIDE = 500
 
-BODY_FONT, CODE_FONT = "Liberation Serif", "Liberation Mono"
+FONTS = {"body": "Liberation Serif", "sans": "Liberation Sans", "code": "Liberation Mono"}
 COLOURS: dict[Kind, str] = {
     "title": "#d62020",
     "text": "#1f5fd0",
@@ -98,7 +98,7 @@ def _block_html(block: Block, missing: set[str], *, named: bool) -> str:
 def _printable(text: str, missing: set[str], *, maths: bool = False) -> str:
     """The browser would draw one and the same box for every character that its fonts lack."""
     text = unicodedata.normalize("NFC", text).translate(_UNPRINTED)
-    absent = lacking(any_script_font(BODY_FONT), text)
+    absent = set().union(*(lacking(any_script_font(name), text) for name in FONTS.values()))
     absent = {each for each in absent if not (maths and ord(each) in _MATHS_LETTERS)}
     missing |= absent
     return text.translate({ord(each): f"[U+{ord(each):04X}]" for each in absent})

@@ -48,7 +48,7 @@
     return low;
   };
 
-  const fitTile = (content, { width, height, lines, widest }) => {
+  const fitTile = (content, { width, height, lines, indent, widest }) => {
     const { style } = content;
     const setWidth = (scale) => (style.width = `${Math.floor(width / scale)}px`);
     const within = (scale, tallest) => {
@@ -64,7 +64,8 @@
     if (count) {
       style.cssText += "width:max-content;line-height:1";
       const pitch = height / count;
-      const filling = (width * lines) / content.offsetWidth / (count > 1 ? 1.02 : 1.005);
+      const filling = (width * (lines - indent)) / content.offsetWidth / (count > 1 ? 1.02 : 1.005);
+      style.textIndent = `${100 * indent}%`;
       const high = Math.min(filling, (pitch / BODY_SIZE) * (count > 1 ? 1 : 1.1), most);
       const low = Math.max(least, (0.35 * pitch) / BODY_SIZE);
       const scale = high >= low && largest(low, high, (s) => within(s, (count + 0.7) * BODY_SIZE));
@@ -74,7 +75,7 @@
         style.marginBlock = `${(BODY_SIZE - leading) / 2}px`;
         if (within(scale, (count + 0.1) * leading)) return scale;
       }
-      style.lineHeight = style.marginBlock = "";
+      style.lineHeight = style.marginBlock = style.textIndent = "";
     }
     const high = Math.max(least, Math.min(most, height / BODY_SIZE));
     const scale = largest(least, high, (s) => within(s, height / s));
@@ -99,6 +100,7 @@
       tile.style.cssText = `width:${given.width}px;height:${given.height}px`;
       return { scale: 1, width: given.width, height: given.height, broken, flaw: "" };
     }
+    content.classList.add(...given.looks);
     content.style.fontSize = `${BODY_SIZE}px`;
     const scale = fitTile(content, given);
     const margin = given.margin / scale;
