@@ -13,13 +13,20 @@ from io import BytesIO
 from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 from pydantic_core import to_json
 
 from pagemill.engine.errors import Outage
 from pagemill.engine.experts import Expert
 from pagemill.engine.images import encode_png
-from pagemill.models.completions import TOKEN, Failure, parse_completion, parse_result, request_body
+from pagemill.models.completions import (
+    TOKEN,
+    Failure,
+    Stall,
+    parse_completion,
+    parse_result,
+    request_body,
+)
 from pagemill.models.connection import Connection, addresses, connect
 from pagemill.models.questions import Question, Reply
 from pagemill.models.replicas import Replica, Replicas, back_off
@@ -28,7 +35,10 @@ from pagemill.models.stalls import Watch
 _REFUSED = (400, 422)  # not 413: a proxy's limit on size is no fault of the page
 _ATTEMPTS = 12  # after which one request may end the run, although others get through
 _ERRORS_TO_SUSPECT, _ERRORS_TO_BLAME = 3, 8
+_STALLS_TO_BLAME = 3
+_LIMITS = "max_tokens", "max_completion_tokens"
 _BLANK_SIDE = 256
+_BLANK_TOKENS = 64
 
 
 @dataclass
@@ -36,8 +46,10 @@ class _Request:
     path: str
     write: Callable[[bytes], Mapping[str, Any]]  # the body around an image
     streams: bool
+    raw: bool = False  # whether the reply's text is all that the server sent
     failures: int = 0
     errors: int = 0  # HTTP 500s in a row that the image may have caused
+    stalls: int = 0  # in a row, by a server that each time went on to read another image
     refused: bool = False  # once already, by a server that took another image
 
 
@@ -54,11 +66,11 @@ class Client:
         self.retries = 0
         self.streamed = False  # whether any reply came as a stream
 
-    async def ask(self, question: Question) -> Reply:
+    async def ask(self, question: Question, *, raw: bool = False) -> Reply:
         def write(image: bytes) -> dict[str, Any]:
             return request_body(self._expert, replace(question, image=image))
 
-        return await self._retry(_Request("chat/completions", write, True), question.image)
+        return await self._retry(_Request("chat/completions", write, True, raw), question.image)
 
     async def post(self, path: str, image: bytes, field: str, body: Mapping[str, Any]) -> Reply:
         def write(image: bytes) -> dict[str, Any]:
@@ -101,6 +113,11 @@ class Client:
         except Failure as failure:
             if failure.lacks_room and _lift_limit(request):
                 return await self._attempt(replica, request, image, to_json(request.write(image)))
+            stalls, request.stalls = request.stalls + 1, 0
+            if isinstance(failure, Stall) and await self._reads_a_blank(replica, request, image):
+                if stalls >= _STALLS_TO_BLAME:
+                    return Reply(self.connection.quote(failure), "refused")
+                request.stalls = stalls
             errors, request.errors = (request.errors + 1) * (failure.status == 500), 0
             refused = failure.status in _REFUSED
             if refused or errors >= _ERRORS_TO_SUSPECT:
@@ -115,6 +132,17 @@ class Client:
                 return Reply(self.connection.quote(failure), "refused")
             request.errors = errors
             raise
+
+    async def _reads_a_blank(self, replica: Replica, request: _Request, image: bytes) -> bool:
+        """To its end, since a server may give every request a first token and no more."""
+        try:
+            body = request.write(_blank(image))
+            limits = {name: _BLANK_TOKENS for name in _LIMITS if name in body}
+            await self._send(replica, request, to_json({**body, **limits}))
+        except (Failure, UnidentifiedImageError):
+            return False
+        self.replicas.answered(replica)
+        return True
 
     async def _send(
         self, replica: Replica, request: _Request, body: bytes, *, whole: bool = True
@@ -134,14 +162,15 @@ class Client:
         if not request.streams:
             return parse_result(received)
         self.streamed |= not received.lstrip().startswith(b"{")
-        return parse_completion(received)
+        reply = parse_completion(received)
+        return reply._replace(text=received.decode()) if request.raw else reply
 
 
 def _lift_limit(request: _Request) -> bool:
     """Older vLLM refuses a limit above what the image leaves of the context. Newer lowers it."""
-    write, limits = request.write, {"max_tokens", "max_completion_tokens"}
-    request.write = lambda image: {k: v for k, v in write(image).items() if k not in limits}
-    return any(write(b"").get(name) for name in limits)
+    write = request.write
+    request.write = lambda image: {k: v for k, v in write(image).items() if k not in _LIMITS}
+    return any(write(b"").get(name) for name in _LIMITS)
 
 
 def _blank(as_large_as: bytes | None) -> bytes:

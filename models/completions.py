@@ -1,6 +1,7 @@
 """The chat completions of an OpenAI-compatible server, as they are spelt on the wire."""
 
 import base64
+import math
 import re
 from typing import Any
 
@@ -35,6 +36,10 @@ class Failure(Exception):
         return self.status == 400 and bool(_NO_ROOM.search(self.detail))
 
 
+class Stall(Failure):
+    """No token came for too long."""
+
+
 def request_body(expert: Expert, question: Question) -> dict[str, Any]:
     kind = "jpeg" if question.image.startswith(b"\xff\xd8") else "png"
     url = f"data:image/{kind};base64,{base64.b64encode(question.image).decode()}"
@@ -56,10 +61,9 @@ def request_body(expert: Expert, question: Question) -> dict[str, Any]:
 
 def parse_completion(body: bytes) -> Reply:
     """Reads a stream of events, or the single object of a server that does not stream."""
-    events = [body] if body.lstrip().startswith(b"{") else _events(body)
     parts, stop = [], None
     try:
-        for event in map(from_json, events):
+        for event in map(from_json, _events(body)):
             if event.get("error") or event.get("object") == "error":
                 raise _failure(event)
             for choice in event["choices"][:1]:
@@ -74,6 +78,20 @@ def parse_completion(body: bytes) -> Reply:
     if stop in ("abort", "error") or not isinstance(stop, str):
         raise Failure(0, f"generation ended with {stop or 'no stop reason'}")
     return Reply(text, _STOPS.get(stop.lower(), stop.lower()))
+
+
+def first_token_odds(body: bytes) -> dict[str, float] | None:
+    """The likeliest first words, from a completion's `logprobs`. None if it has none."""
+    try:
+        for event in map(from_json, _events(body)):
+            for choice in event["choices"][:1]:
+                for token in (choice.get("logprobs") or {}).get("content") or ():
+                    if token["token"].strip():
+                        rivals = [token, *(token.get("top_logprobs") or ())]
+                        return {each["token"]: math.exp(min(each["logprob"], 0)) for each in rivals}
+    except (LookupError, TypeError, AttributeError):
+        pass
+    return None
 
 
 def parse_result(body: bytes) -> Reply:
@@ -100,6 +118,8 @@ def error_message(body: bytes) -> str:
 
 
 def _events(body: bytes) -> list[bytes]:
+    if body.lstrip().startswith(b"{"):
+        return [body]
     lines = (line[5:].strip() for line in body.splitlines() if line.startswith(b"data:"))
     return [line for line in lines if line and line != b"[DONE]"]
 

@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from pagemill.models.completions import Failure
+from pagemill.models.completions import Stall
 
 _LONGEST_FOREIGN_QUEUE = 30  # in stall periods, or a request lost by a busy server waits for ever
 
@@ -47,7 +47,7 @@ class Watch:
         except TimeoutError:
             if not timeout.expired():
                 raise
-            raise Failure(0, f"it stalled: no token for {self._seconds:g} s") from None
+            raise Stall(0, f"it stalled: no token for {self._seconds:g} s") from None
         finally:
             self._flights.remove(flight)
             self._excuse_those_behind(flight)
