@@ -11,7 +11,7 @@ from pagemill.engine.errors import UserError
 Outcome = Literal["accept", "review", "withhold", "rejected", "pending"]
 
 # Ordinary in any folder, so they say nothing about its health.
-_HARMLESS = {"unsupported", "duplicate", "blank", "too_small", "excluded"}
+HARMLESS = {"unsupported", "duplicate", "blank", "too_small", "excluded", "forgotten"}
 _ENOUGH_TO_JUDGE = 20
 
 
@@ -41,7 +41,7 @@ def count_pages(listed: int, fates: Iterable[Fate]) -> dict[str, int]:
 def check_rejects(fates: Iterable[Fate], opened: int, usable: int, max_share: float) -> None:
     """Stops a run whose input is mostly damaged. `opened` counts the files and pages tried."""
     rejects = [fate for fate in fates if fate.outcome == "rejected"]
-    damaged = [fate for fate in rejects if fate.reason not in _HARMLESS]
+    damaged = [fate for fate in rejects if fate.reason not in HARMLESS]
     if not usable:
         raise UserError(f"no input page is usable ({_causes(rejects)}); check the input")
     if opened >= _ENOUGH_TO_JUDGE and len(damaged) > max_share * opened:

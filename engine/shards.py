@@ -6,9 +6,9 @@ is done is therefore known item by item: new items form new shards and old shard
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, TypeVar
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 from pagemill.engine.document import Entry, Ref, Reject
 from pagemill.engine.identity import digest
 from pagemill.engine.schemas import IMAGES, SCHEMAS, from_table, to_parquet, to_table
-from pagemill.engine.store import Store
+from pagemill.engine.store import Store, in_threads
 
 T = TypeVar("T")
 
@@ -32,23 +32,39 @@ class Outcome:
     final: bool = True  # if not, its rejects hold for this run only, and it is tried again
 
 
-@dataclass(frozen=True)
-class Done:
+class Index(NamedTuple):
+    """A shard's lists, item by item. In Arrow, since samples are too many for an object each."""
+
+    records: pa.ListArray
+    rejects: pa.ListArray
+
+
+class Done(NamedTuple):
     """One item's outcome, as committed."""
 
-    item: str = ""
-    shard: str = ""
-    ids: Any = ()  # an Arrow array: samples are too many for an object each
-    rejects: tuple[Reject, ...] = ()
+    item: str
+    shard: str
+    held: Index
+    row: int
+
+    @property
+    def ids(self) -> pa.Array:
+        return self.held.records[self.row].values
+
+    @property
+    def rejects(self) -> tuple[Reject, ...]:
+        if not len(self.held.rejects.values):
+            return ()
+        return tuple(Reject(**each) for each in self.held.rejects[self.row].as_py())
 
     @property
     def folder(self) -> str:
         return self.shard.rpartition("/")[0]
 
-    @cached_property
-    def refs(self) -> tuple[Ref, ...]:
-        ids = map(str, self.ids)
-        return tuple(Ref(id, self.shard, digest(self.folder, self.item, id)) for id in ids)
+    @property
+    def refs(self) -> list[Ref]:
+        folder = self.folder
+        return [Ref(id, self.shard, digest(folder, self.item, id)) for id in self.ids.to_pylist()]
 
 
 def stage_folder(stage: str, version: int, settings: object) -> str:
@@ -73,15 +89,24 @@ def commit(store: Store, folder: str, kind: type, outcomes: Mapping[str, Outcome
 
 def finished(store: Store, folder: str, items: Collection[str]) -> dict[str, Done]:
     done: dict[str, Done] = {}
-    for index in store.names(f"{folder}/*/index.parquet"):
+    indexes = store.names(f"{folder}/*/index.parquet") if items else []
+    for index, entries in zip(
+        indexes, in_threads(partial(read_table, store), indexes), strict=True
+    ):
         shard = index.removesuffix("/index.parquet")
-        with store.open(index) as file:
-            entries = pq.ParquetFile(file).read(use_threads=False)
-        names, refused = entries["item"].to_pylist(), entries["rejects"].to_pylist()
-        for item, ids, rejects in zip(names, entries["records"], refused, strict=True):
+        held = Index(entries["records"].combine_chunks(), entries["rejects"].combine_chunks())
+        for row, item in enumerate(entries["item"].to_pylist()):
             if item in items and item not in done:
-                done[item] = Done(item, shard, ids.values, tuple(Reject(**r) for r in rejects))
+                done[item] = Done(item, shard, held, row)
+        if len(done) == len(items):
+            break
     return done
+
+
+def uncommitted(rejects: Sequence[Reject]) -> Done:
+    """An outcome that holds for this run only."""
+    entry = to_table(Entry, [Entry("", (), tuple(rejects))])
+    return Done("", "", Index(entry["records"].chunk(0), entry["rejects"].chunk(0)), 0)
 
 
 def count_finished(store: Store) -> dict[str, int]:
@@ -94,8 +119,12 @@ def count_finished(store: Store) -> dict[str, int]:
 
 
 def read_records(store: Store, kind: type[T], name: str) -> list[T]:
+    return from_table(kind, read_table(store, name))
+
+
+def read_table(store: Store, name: str, columns: list[str] | None = None) -> pa.Table:
     with store.open(name) as file:
-        return from_table(kind, pq.ParquetFile(file).read())
+        return pq.ParquetFile(file).read(columns, use_threads=False)
 
 
 def load(store: Store, kind: type[T], refs: Sequence[Ref]) -> list[T]:
@@ -103,7 +132,7 @@ def load(store: Store, kind: type[T], refs: Sequence[Ref]) -> list[T]:
 
 
 def load_images(store: Store, refs: Sequence[Ref]) -> list[bytes]:
-    holders = [replace(ref, shard=ref.images or ref.shard) for ref in refs]
+    holders = [Ref(ref.id, ref.images or ref.shard, "") for ref in refs]
     images: list[bytes] = _select(store, "images", IMAGES, holders)["image"].to_pylist()
     return images
 
@@ -136,6 +165,8 @@ def _row_groups(store: Store, name: str, columns: Iterable[str], ids: pa.Array) 
     with store.open(name) as file:
         parquet = pq.ParquetFile(file)
         for group in range(parquet.num_row_groups):
-            wanted = pc.is_in(parquet.read_row_group(group, ["id"])["id"], ids)
-            if pc.any(wanted).as_py():
-                yield parquet.read_row_group(group, columns).filter(wanted)
+            read = partial(parquet.read_row_group, group, use_threads=False)
+            if parquet.num_row_groups == 1:
+                yield read(columns)
+            elif pc.any(wanted := pc.is_in(read(["id"])["id"], ids)).as_py():
+                yield read(columns).filter(wanted)

@@ -11,6 +11,7 @@ from pagemill.engine.recipe import UNNAMED, Recipe, Source
 from pagemill.engine.run import Made, Run, write_ledger
 from pagemill.engine.samples.labelled import Labelled
 from pagemill.engine.store import Store, prepare_store
+from pagemill.engine.upkeep.journal import attended
 from pagemill.flows.stages import Until, reaches
 from pagemill.tasks.annotate import afford, annotate
 from pagemill.tasks.degrade import degrade
@@ -27,7 +28,9 @@ EXAMPLES = 4  # of each kind of page, in the report
 
 
 @flow(name="build")
-def build(recipe: Recipe, until: Until = "release") -> Run:
+@attended
+def build(recipe: Recipe, until: Until = "release", latest: bool = True) -> Run:
+    """Without `latest`, the release is written and the caller decides whether to point to it."""
     store = prepare_store(recipe.store, recipe.splits.model_dump())
     sources = recipe.all_sources or {UNNAMED: Source(paths=(make_examples(store),))}
     ingested = ingest(store, recipe, sources)
@@ -38,7 +41,7 @@ def build(recipe: Recipe, until: Until = "release") -> Run:
         max_pages=recipe.ingest.max_pages, given=len(ingested.given), flagged=ingested.flagged
     )
     if reaches(until, "annotate"):
-        unread, unpaid = afford(store, recipe, unread)
+        unread, unpaid = afford(store, recipe.experts, unread, recipe.ingest.max_expert_calls)
         fates += unpaid
         refs = [page.ref for page in unread]
         readings = annotate(store, recipe.experts, refs)
@@ -72,7 +75,7 @@ def build(recipe: Recipe, until: Until = "release") -> Run:
     if reaches(until, "release"):
         samples = make_samples(store, recipe, pages)
         run.made["samples"] = _made(samples)
-        run.releases.append(release_stage_one(store, recipe, samples.done))
+        run.releases.append(release_stage_one(store, recipe, samples.done, latest))
         later = make_samples(store, recipe, resolved)
         if resolved:
             run.made["samples for Stage II"] = _made(later)
@@ -88,11 +91,11 @@ def _escalate(
     if not recipe.judge or not disputes:
         return cases, set()
     cap = recipe.ingest.max_expert_calls
-    left = recipe.ingest.model_copy(update={"max_expert_calls": cap and cap - run.expert_calls})
     paid, _ = afford(
         store,
-        recipe.model_copy(update={"experts": recipe.judge, "ingest": left}),
+        recipe.judge,
         [InputPage(case.page, case.source, case.number) for case in disputes.values()],
+        cap and cap - run.expert_calls,
     )
     (readings,) = annotate(store, recipe.judge, [page.ref for page in paid])
     run.expert_calls += readings.computed

@@ -5,6 +5,7 @@ from prefect import flow
 from pagemill.engine.recipe import Recipe
 from pagemill.engine.run import Run
 from pagemill.engine.store import open_store
+from pagemill.engine.upkeep.journal import attended
 from pagemill.flows.build import build
 from pagemill.flows.refine import refine
 from pagemill.flows.stages import Until, reaches
@@ -13,6 +14,7 @@ from pagemill.tasks.report import report
 
 
 @flow(name="loop")
+@attended
 def loop(recipe: Recipe, until: Until = "refine") -> Run:
     run = build(recipe, until)
     if reaches(until, "train"):

@@ -8,6 +8,7 @@ from pagemill.engine.budget.offers import stage_two_pool
 from pagemill.engine.diagnosis.findings import Diagnosis, Score
 from pagemill.engine.recipe import Recipe
 from pagemill.engine.store import open_store
+from pagemill.engine.upkeep.journal import attended
 from pagemill.flows.train import train
 from pagemill.tasks.diagnose import diagnose, evaluate
 from pagemill.tasks.release import release_stage_two
@@ -22,6 +23,7 @@ class Refined:
 
 
 @flow(name="refine")
+@attended
 def refine(recipe: Recipe, release: str, checkpoint: str) -> Refined:
     store = open_store(recipe.store)
     pool = stage_two_pool(store, release)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
 from pagemill.engine.document import Member, Ref
 from pagemill.engine.errors import UserError
@@ -79,16 +80,18 @@ def _place(
     shards |= {(each.ref.id, each.leaf.document.file.content): each.ref.shard for each in drawings}
     old = {(member.sheet, member.content): member.shard for member in members}
     new = {key: shard for key, shard in shards.items() if key not in old}
-    owners: dict[str, set[str]] = defaultdict(set)
-    for sheet, content in old | new:
-        owners[sheet].add(content)
     fresh = {sheet for sheet, _ in new} | {each.ref.id for each in barred}
+    owners: dict[str, set[str]] = defaultdict(set)
+    for sheet, content in chain(old, new) if fresh else ():
+        owners[sheet].add(content)
 
     def may_matter(a: str, b: str) -> bool:
         return (a in fresh or b in fresh) and (a not in owners or owners[a] != owners.get(b))
 
-    sheets = [Ref(sheet, shard, "") for (sheet, _), shard in (old | new).items() if shard]
-    sheets += [each.ref for each in barred]
+    sheets = chain(
+        (Ref(sheet, shard, "") for (sheet, _), shard in chain(old.items(), new.items()) if shard),
+        (each.ref for each in barred),
+    )
     page_of = group_twins(
         near_duplicates(corpus.runner, corpus.store, sheets, may_matter) if fresh else ()
     )

@@ -1,5 +1,6 @@
 """The experts' raw replies to the pages."""
 
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,9 +11,9 @@ from pagemill.engine.document import Page, Reading, Ref
 from pagemill.engine.experts import WITNESS, Expert
 from pagemill.engine.identity import digest
 from pagemill.engine.ledger import Fate
-from pagemill.engine.recipe import Recipe
 from pagemill.engine.shards import Outcome, commit, finished, load_images, scan, stage_folder
 from pagemill.engine.store import Store
+from pagemill.engine.upkeep.journal import note_stage, note_use
 from pagemill.models.experts import Read, batch_size, open_expert, request_settings, runs_in_process
 from pagemill.models.questions import Reply
 from pagemill.models.served import Feed, read_served
@@ -21,13 +22,13 @@ from pagemill.tasks.cluster import RAY
 from pagemill.tasks.ingest import InputPage
 from pagemill.tasks.jobs import IN_PLACE, Workers
 from pagemill.tasks.progress import Progress, show_progress
-from pagemill.tasks.stage import Stage, StageResult, run_stage
+from pagemill.tasks.stage import Stage, StageResult, home_of, run_stage
 from pagemill.tasks.task import stage_task
 from pagemill.tasks.worker import note
 
 SHARD_PAGES = 256
 SHARD_SECONDS = 30  # so that a killed run loses little, however slow the server is
-_LOAD_PAGES = 16
+_LOAD_PAGES = 24  # a shard of drawn pages
 _VERSION = 2
 
 
@@ -67,15 +68,15 @@ def annotate(store: Store, experts: dict[str, Expert], pages: list[Ref]) -> list
 
 @stage_task
 def afford(
-    store: Store, recipe: Recipe, pages: list[InputPage]
+    store: Store, experts: dict[str, Expert], pages: list[InputPage], calls: int | None
 ) -> tuple[list[InputPage], list[Fate]]:
-    """The pages that `max_expert_calls` pays for, in order, and the fates of the others."""
-    if (calls := recipe.ingest.max_expert_calls) is None:
+    """The pages that so many calls pay for, in order, and the fates of the others."""
+    if calls is None:
         return pages, []
     ids = {page.ref.id for page in pages}
     read = [
         finished(store, _Reader(each, request_settings(each)).folder, ids)
-        for each in recipe.experts.values()
+        for each in experts.values()
         if each.adapter != WITNESS
     ]
     paid, fates = [], []
@@ -96,12 +97,13 @@ def _served(
         return {name: StageResult({}, 0) for name in readers}
     label = f"annotate: {', '.join(readers)}"
     with show_progress(label, len(items) * len(readers)) as progress:
-        todo: dict[str, list[Ref]] = {}
-        for name, reader in readers.items():
-            done = finished(store, reader.folder, items)
-            todo[name] = [ref for id, ref in items.items() if id not in done]
-            progress.done += len(done)
-        reused = progress.done
+        done = {name: finished(store, reader.folder, items) for name, reader in readers.items()}
+        todo = {
+            name: sorted((ref for id, ref in items.items() if id not in read), key=home_of)
+            for name, read in done.items()
+        }
+        progress.done = reused = sum(map(len, done.values()))
+        note_stage(store, label)
         with ExitStack() as stack:
             feeds = [
                 stack.enter_context(_feed(store, readers[name], refs, progress))
@@ -112,8 +114,9 @@ def _served(
         progress.note = f"{reused} reused" if reused else ""
     results = {}
     for name, reader in readers.items():
-        done = finished(store, reader.folder, items)
-        results[name] = StageResult({id: done[id] for id in items}, len(todo[name]))
+        read = done[name] | finished(store, reader.folder, {ref.id for ref in todo[name]})
+        note_use(store, reader.folder, (each.shard for each in read.values()))
+        results[name] = StageResult({id: read[id] for id in items}, len(todo[name]))
     return results
 
 
@@ -123,6 +126,7 @@ def _feed(
 ) -> Iterator[Feed[str]]:
     """Shards are cut from replies as they come, so a slow page holds up no other."""
     shard: dict[str, Outcome] = {}
+    by_id = {ref.id: ref for ref in refs}
     due = time.monotonic() + SHARD_SECONDS
 
     def load(batch: list[Ref]) -> list[tuple[str, bytes]]:
@@ -131,6 +135,10 @@ def _feed(
     def keep(page: str, reply: Reply) -> None:
         nonlocal due
         shard[page] = reader.outcome(page, reply)
+        if reply.stop == "refused":
+            (named,) = scan(store, Page, [by_id[page]], "source", "number").to_pylist()
+            where = f"page {named['number']} of {named['source']}"
+            print(f"{reader.expert.model} cannot read {where}: {reply.text}"[:400], file=sys.stderr)
         progress.done += 1
         if len(shard) >= SHARD_PAGES or time.monotonic() > due:
             commit(store, reader.folder, Reading, shard)

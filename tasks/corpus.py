@@ -1,6 +1,5 @@
 """Sources to distinct documents and usable pages, for the flows and for `pagemill ingest`."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -14,6 +13,7 @@ from pagemill.engine.ledger import Fate, rejected
 from pagemill.engine.recipe import Ingest, Source
 from pagemill.engine.shards import scan
 from pagemill.engine.store import Store
+from pagemill.engine.upkeep.forgotten import DETAIL, REASON, read_forgotten
 from pagemill.tasks.draw import Care, Drawing, draw
 from pagemill.tasks.jobs import Runner
 from pagemill.tasks.progress import show_progress
@@ -36,6 +36,8 @@ class Corpus:
     # Rejected for their labels, but still to be placed: their copies must not change sides.
     mislabelled: list[Drawing] = field(default_factory=list)
 
+    unpacked_again: bool = False  # whether an archive has put a forgotten file back in the store
+
     def holds_out(self, document: Document) -> bool:
         return self.sources[document.collection].split in ("eval", "probe")
 
@@ -45,7 +47,11 @@ class Corpus:
 
 def list_sources(sources: Mapping[str, Source]) -> dict[str, list[Listed]]:
     with show_progress("list files") as progress:
-        listings = {name: list_files(source.paths) for name, source in sources.items()}
+
+        def note(count: int) -> None:
+            progress.note = f"{count:,} so far"
+
+        listings = {name: list_files(source.paths, note) for name, source in sources.items()}
         progress.note = f"{sum(map(len, listings.values()))} found"
     return listings
 
@@ -58,7 +64,7 @@ def survey_documents(corpus: Corpus, listings: Mapping[str, Sequence[Listed]]) -
         documents += found.documents
         corpus.reject(found.rejects)
         corpus.listed += len(found.rejects) + sum(each.file.pages for each in found.documents)
-    return documents
+    return _unforgotten(corpus, documents)
 
 
 def precedence(corpus: Corpus, document: Document, labelled: bool) -> tuple[bool, bool, str]:
@@ -67,17 +73,31 @@ def precedence(corpus: Corpus, document: Document, labelled: bool) -> tuple[bool
 
 
 def distinct_documents(corpus: Corpus, documents: Sequence[Document]) -> list[Document]:
-    alike: dict[str, list[Document]] = defaultdict(list)
+    firsts: dict[str, Document] = {}
+    alike: dict[str, list[Document]] = {}
     for document in documents:
-        alike[document.file.content].append(document)
-    for copies in alike.values():
-        if len(copies) > 1:
-            copies.sort(key=lambda each: precedence(corpus, each, has_readable_label(each)))
+        if (first := firsts.setdefault(document.file.content, document)) is not document:
+            alike.setdefault(document.file.content, [first]).append(document)
+    for content, copies in alike.items():
+        copies.sort(key=lambda each: precedence(corpus, each, has_readable_label(each)))
+        firsts[content] = copies[0]
         for copy in copies[1:]:
             detail = f"the same as {copies[0].listed.source}"
             reject = Reject(copy.listed.source, None, "duplicate", detail)
             corpus.fates.append(rejected(reject, copy.file.pages))
-    return [copies[0] for copies in alike.values()]
+    return list(firsts.values())
+
+
+def _unforgotten(corpus: Corpus, documents: list[Document]) -> list[Document]:
+    if not (contents := read_forgotten(corpus.store).contents):
+        return documents
+    gone = [each for each in documents if each.file.content in contents]
+    for each in gone:
+        corpus.fates.append(
+            rejected(Reject(each.listed.source, None, REASON, DETAIL), each.file.pages)
+        )
+        corpus.unpacked_again |= each.listed.path != each.top
+    return [each for each in documents if each.file.content not in contents]
 
 
 def draw_usable(corpus: Corpus, leaves: Sequence[Leaf]) -> list[Drawing]:

@@ -1,20 +1,26 @@
 """Sources to the pages that this run will use."""
 
+import gc
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain, count, islice
 
 from pagemill.engine.document import Page, Ref, Sheet
 from pagemill.engine.identity import digest
 from pagemill.engine.ingest.admitted import as_page, markdown_of
-from pagemill.engine.ingest.families import Place
-from pagemill.engine.ingest.pages import Document, Leaf, in_turn
-from pagemill.engine.ingest.selection import chosen_before, remember_chosen, varied_order
+from pagemill.engine.ingest.families import Place, admitted_contents
+from pagemill.engine.ingest.pages import Document, in_turn
+from pagemill.engine.ingest.selection import chosen_before, nearest, remember_chosen, varied_order
 from pagemill.engine.ledger import Fate, check_rejects
 from pagemill.engine.recipe import Recipe, Source
 from pagemill.engine.shards import Outcome, column, load
 from pagemill.engine.store import Store
+from pagemill.engine.upkeep.forget_files import unpacked_copies
+from pagemill.engine.upkeep.forgotten import read_forgotten
+from pagemill.engine.upkeep.journal import note_stage
+from pagemill.engine.upkeep.whereabouts import note_files, note_pages
 from pagemill.tasks.admit import Placed, admit
 from pagemill.tasks.cluster import RAY
 from pagemill.tasks.corpus import (
@@ -44,12 +50,53 @@ class Ingested:
     given: list[InputPage]
     fates: list[Fate]  # of all other pages
     flagged: dict[str, int]
+    nearest: list[str]  # the ids of the pages taken for their likeness
 
 
 @stage_task
-def ingest(store: Store, recipe: Recipe, sources: Mapping[str, Source]) -> Ingested:
+def ingest(
+    store: Store,
+    recipe: Recipe,
+    sources: Mapping[str, Source],
+    like: Sequence[str] = (),
+    more: int = 0,
+) -> Ingested:
+    """Over the cap, up to `more` pending training pages are taken that look `like` these ids."""
     corpus = Corpus(RAY, store, recipe.ingest, sources)
-    documents = distinct_documents(corpus, survey_documents(corpus, list_sources(sources)))
+    pages: list[InputPage] = []
+    accounts = not like  # a second reading in one run leaves the account to the first
+    with _without_cycle_collection():
+        note_stage(store, "list files")
+        try:
+            documents = survey_documents(corpus, list_sources(sources))
+            if accounts:
+                note_files(store, documents)
+                note_pages(store, corpus.fates, [])
+            ingested = _take(corpus, distinct_documents(corpus, documents), recipe, like, more)
+            pages = ingested.unlabelled + ingested.given
+            return ingested
+        finally:
+            if accounts and corpus.listed:
+                note_pages(store, corpus.fates, [(p.source, p.number, p.ref.id) for p in pages])
+            if corpus.unpacked_again:
+                store.delete(unpacked_copies(store, read_forgotten(store).contents))
+
+
+@contextmanager
+def _without_cycle_collection() -> Iterator[None]:
+    """Millions of records are made here, and Python would search them all again and again."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(200_000, 100, 1000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+def _take(
+    corpus: Corpus, documents: list[Document], recipe: Recipe, like: Sequence[str], more: int
+) -> Ingested:
+    store = corpus.store
     opened, before = len(corpus.fates), chosen_before(store)
     # A held-out source is drawn whole, whatever the caps, or copies of it could go to training.
     leaves = [*in_turn([each for each in documents if corpus.holds_out(each)], None)]
@@ -58,23 +105,51 @@ def ingest(store: Store, recipe: Recipe, sources: Mapping[str, Source]) -> Inges
     others = [each for each in documents if not corpus.holds_out(each)]
     # Given labels cost no expert call, so they do not compete for the other pages' places.
     for wanted in (False, True):
-        group = [each for each in others if Leaf(each, 1).is_given is wanted]
+        group = [each for each in others if bool(each.label and each.label.has_text) is wanted]
         candidates += _candidates(corpus, group, before, drawn)
     placed = admit(corpus, candidates, recipe.splits)
     check_rejects(corpus.fates, opened + drawn.total(), len(placed), recipe.ingest.max_reject_share)
 
-    unlabelled, given = (
-        _choose(corpus, [each for each in placed if each[0].leaf.is_given is wanted], before)
-        for wanted in (False, True)
-    )
-    remember_chosen(store, {drawing.leaf.id for drawing, _ in unlabelled + given} - before)
+    chosen: list[Placed] = []
+    waiting: list[tuple[Placed, str]] = []
+    for wanted in (False, True):
+        kind = [each for each in placed if each[0].leaf.is_given is wanted]
+        taken, left = _choose(corpus, kind, before)
+        chosen, waiting = chosen + taken, waiting + left
+    remember_chosen(store, {drawing.leaf.id for drawing, _ in chosen} - before)
+    # These are not remembered, or they would take the places of others in the next run.
+    alike = _alike(corpus, placed, waiting, set(like), more)
+    chosen += alike.values()
+    corpus.fates += [
+        Fate(drawing.leaf.document.listed.source, drawing.leaf.number, "pending", cap)
+        for (drawing, _), cap in waiting
+        if drawing.ref.id not in alike
+    ]
     corpus.fates += _undrawn(corpus, others, drawn)
-    pages = _record(corpus, unlabelled + given)
+    pages = _record(corpus, chosen)
     flags = column(store, Page, [page.ref for page in pages], "flags")
     flagged = Counter(flag for each in flags for flag in each if flag == "missing_fonts")
-    return Ingested(
-        corpus.listed, pages[: len(unlabelled)], pages[len(unlabelled) :], corpus.fates, flagged
+    unlabelled, given = (
+        [page for page, (d, _) in zip(pages, chosen, strict=True) if d.leaf.is_given is wanted]
+        for wanted in (False, True)
     )
+    return Ingested(corpus.listed, unlabelled, given, corpus.fates, flagged, list(alike))
+
+
+def _alike(
+    corpus: Corpus,
+    placed: list[Placed],
+    waiting: list[tuple[Placed, str]],
+    like: set[str],
+    more: int,
+) -> dict[str, Placed]:
+    models = [drawing.ref for drawing, _ in placed if drawing.ref.id in like]
+    if not models or not more:
+        return {}
+    offered = [each for each, cap in waiting if cap == "max_pages" and each[1][1] == "train"]
+    looks = column(corpus.store, Sheet, [drawing.ref for drawing, _ in offered], "look")
+    order = nearest(looks, column(corpus.store, Sheet, models, "look"), more)
+    return {offered[n][0].ref.id: offered[n] for n in order}
 
 
 def _candidates(
@@ -82,8 +157,11 @@ def _candidates(
 ) -> list[Drawing]:
     """A few times as many pages as the cap allows, to choose among."""
     most = corpus.settings.max_pages_per_document
+    # Only an admitted document can have a chosen page, so the others' pages need no names.
+    admitted = admitted_contents(corpus.store) if before and documents else set()
+    known = [each for each in documents if each.file.content in admitted]
     queue = chain(
-        (leaf for leaf in in_turn(documents, most) if leaf.id in before) if before else (),
+        (leaf for leaf in in_turn(known, most) if leaf.id in before),
         (leaf for leaf in in_turn(documents, most) if leaf.id not in before),
     )
     wanted = corpus.settings.max_pages * corpus.settings.candidates_per_page
@@ -98,39 +176,39 @@ def _candidates(
     return drawings
 
 
-def _choose(corpus: Corpus, placed: list[Placed], before: set[str]) -> list[Placed]:
+def _choose(
+    corpus: Corpus, placed: list[Placed], before: set[str]
+) -> tuple[list[Placed], list[tuple[Placed, str]]]:
+    """The pages that have a place, and the others, each with the cap that keeps it waiting."""
     cap = corpus.settings.max_pages
     old = [each for each in placed if each[0].leaf.id in before]
     new = [each for each in placed if each[0].leaf.id not in before]
-    looks = column(corpus.store, Sheet, [drawing.ref for drawing, _ in new], "look")
+    room = max(0, cap - len(old))
+    looks = column(corpus.store, Sheet, [d.ref for d, _ in new], "look") if room else []
     ids, families = [drawing.ref.id for drawing, _ in new], [family for _, (family, _) in new]
-    ranked = old + [new[n] for n in varied_order(ids, families, looks, max(0, cap - len(old)))]
+    ranked = old + [new[n] for n in varied_order(ids, families, looks, room)]
     chosen: list[Placed] = []
+    waiting: list[tuple[Placed, str]] = []
     taken: Counter[str] = Counter()
     for drawing, place in ranked:
         document = drawing.leaf.document
         full = taken[document.file.content] >= corpus.settings.max_pages_per_document
         if full or len(chosen) >= cap:
-            reason = "max_pages_per_document" if full else "max_pages"
-            corpus.fates.append(
-                Fate(document.listed.source, drawing.leaf.number, "pending", reason)
-            )
+            waiting.append(((drawing, place), "max_pages_per_document" if full else "max_pages"))
         else:
             taken[document.file.content] += 1
             chosen.append((drawing, place))
-    return chosen
+    return chosen, waiting
 
 
 def _undrawn(corpus: Corpus, documents: list[Document], drawn: Counter[str]) -> Iterator[Fate]:
+    most = corpus.settings.max_pages_per_document
     for document in documents:
-        allowed = min(document.file.pages, corpus.settings.max_pages_per_document)
-        left = {
-            "max_pages": allowed - drawn[document.file.content],
-            "max_pages_per_document": document.file.pages - allowed,
-        }
-        for cap, pages in left.items():
-            if pages:
-                yield Fate(document.listed.source, None, "pending", cap, pages=pages)
+        source, pages = document.listed.source, document.file.pages
+        if left := min(pages, most) - drawn.get(document.file.content, 0):
+            yield Fate(source, None, "pending", "max_pages", "", left)
+        if pages > most:
+            yield Fate(source, None, "pending", "max_pages_per_document", "", pages - most)
 
 
 def _record(corpus: Corpus, placed: list[Placed]) -> list[InputPage]:

@@ -2,14 +2,17 @@
 
 import math
 from collections import Counter, deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from pagemill.engine.document import Ref, Reject
 from pagemill.engine.errors import Outage
-from pagemill.engine.shards import Done, commit, finished, stage_folder
+from pagemill.engine.shards import Done, Outcome, commit, finished, stage_folder, uncommitted
 from pagemill.engine.store import Store
+from pagemill.engine.upkeep.forgotten import DETAIL, REASON, read_forgotten
+from pagemill.engine.upkeep.journal import note_stage, note_use
 from pagemill.tasks.jobs import CRASH_ADVICE, Crash, Runner, Workers
 from pagemill.tasks.progress import Progress, show_progress
 
@@ -39,7 +42,7 @@ class StageResult:
     done: dict[str, Done]  # in the order of the items
     computed: int
 
-    @property
+    @cached_property
     def refs(self) -> list[Ref]:
         return [ref for each in self.done.values() for ref in each.refs]
 
@@ -58,10 +61,23 @@ def run_stage(
         done = finished(store, stage.folder, items)
         progress.done = reused = len(done)
         if todo := {key: item for key, item in items.items() if key not in done}:
+            note_stage(store, label)
+            read = {each.shard for each in done.values()}
+            note_use(store, stage.folder, read)  # now too, in case the run goes no further
             done |= _work_through(runner, store, stage, todo, progress)
             done |= finished(store, stage.folder, todo)
+        note_use(store, stage.folder, (each.shard for each in done.values()))
         progress.note = f"{reused} reused" if reused else ""
     return StageResult({key: done[key] for key in items}, len(todo))
+
+
+def home_of(item: object) -> str:
+    """The shard that an item's page is read from, if it has one.
+
+    Pages are read a row group at a time, so scattered ones would each cost a whole group.
+    """
+    first = item[0] if isinstance(item, tuple) and item else getattr(item, "page", item)
+    return (first.images or first.shard) if isinstance(first, Ref) else ""
 
 
 def _work_through(
@@ -69,20 +85,23 @@ def _work_through(
 ) -> dict[str, Done]:
     """Returns the rejects that were not committed, so that the next run tries them again."""
     work, record, folder = stage.workers.work, stage.record, stage.folder
+    # Only the user's files can bring a forgotten page back: as another file, or saved anew.
+    barred = read_forgotten(store).pages if stage.blame else frozenset()
 
-    def finish(tool: Any, shard: dict[str, Item]) -> dict[str, Done]:
+    def finish(tool: Any, shard: dict[str, Item]) -> dict[str, Sequence[Reject]]:
         outcomes = dict(zip(shard, work(tool, list(shard.values())), strict=True))
+        for key, outcome in outcomes.items():
+            if any(each.id in barred for each in outcome.records):
+                outcomes[key] = Outcome(rejects=[Reject("", None, REASON, DETAIL)])
         if final := {key: each for key, each in outcomes.items() if each.final}:
             commit(store, folder, record, final)
-        return {
-            k: Done(rejects=tuple(each.rejects)) for k, each in outcomes.items() if k not in final
-        }
+        return {key: each.rejects for key, each in outcomes.items() if key not in final}
 
-    workers: Workers[Any] = replace(stage.workers, work=finish)  # type: ignore[arg-type]
+    workers: Workers[Any] = replace(stage.workers, stage=stage.name, work=finish)  # type: ignore[arg-type]
     size = min(stage.shard_size, math.ceil(len(todo) / runner.count(workers)))
-    listed = list(todo.items())
+    listed = sorted(todo.items(), key=lambda each: home_of(each[1]))
     shards = deque(dict(listed[start : start + size]) for start in range(0, len(todo), size))
-    passing: dict[str, Done] = {}
+    passing: dict[str, Sequence[Reject]] = {}
     retried: set[str] = set()
     crashes: Counter[str] = Counter()
     for shard, result in runner.run_jobs(workers, shards, progress):
@@ -102,7 +121,7 @@ def _work_through(
             for waiting in [shard, *shards] if crashes[source] >= _CRASHES_FOR_A_FILE else [shard]:
                 for key, item in list(waiting.items()):
                     if (reject := stage.blame(item, result.cause)).source == source:
-                        passing[key] = Done(rejects=(reject,))
+                        passing[key] = [reject]
                         progress.done += 1
                         del waiting[key]
-    return passing
+    return {key: uncommitted(rejects) for key, rejects in passing.items()}

@@ -7,6 +7,7 @@ from pagemill.engine.document import Page, Reject, Split
 from pagemill.engine.identity import digest, split_of
 from pagemill.engine.ingest.listing import as_text
 from pagemill.engine.recipe import Recipe
+from pagemill.engine.s3_path import Location
 from pagemill.engine.samples.labelled import Labelled, load_labels
 from pagemill.engine.shards import Outcome
 from pagemill.engine.store import Store
@@ -16,6 +17,7 @@ from pagemill.engine.synth.html.files import document_keys, list_documents
 from pagemill.engine.synth.html.pages import html_pages, open_reader
 from pagemill.engine.synth.pages import check_settings, family_of, page_seeds, synthetic_page
 from pagemill.engine.synth.sources import families_digest, split_sources
+from pagemill.engine.upkeep.forgotten import note_descent
 from pagemill.tasks.cluster import RAY
 from pagemill.tasks.jobs import Workers
 from pagemill.tasks.progress import show_progress
@@ -27,7 +29,7 @@ SHARD_SECONDS = 600  # after this, the worker is taken to have hung
 
 @stage_task
 def synthesise(store: Store, recipe: Recipe, labelled: Sequence[Labelled] = ()) -> StageResult:
-    sources = split_sources(recipe.synth, load_labels(store, labelled))
+    sources = split_sources(recipe.synth, labels := load_labels(store, labelled))
     check_settings(*sources["train"])
 
     def work(compiler: Compiler, items: list[tuple[int, Split]]) -> list[Outcome]:
@@ -46,6 +48,9 @@ def synthesise(store: Store, recipe: Recipe, labelled: Sequence[Labelled] = ()) 
     for seed in page_seeds(recipe.seed, recipe.synth.pages):
         split = split_of(family_of(seed), **splits)
         items[digest(seed, sources[split][1].digest)] = seed, split
+    for split in sources if labelled else ():
+        quoted = {page.id for page in labels if page.split == split and page.blocks}
+        note_descent(store, quoted, [key for key, (_, own) in items.items() if own == split])
     return run_stage(RAY, store, stage, items, "synthesise")
 
 
@@ -71,9 +76,9 @@ def compile_html(store: Store, recipe: Recipe) -> StageResult:
 
 
 @stage_task
-def make_examples(store: Store) -> Path:
+def make_examples(store: Store) -> Location:
     """The input of a run that names none."""
     if not store.exists("examples"):
         with show_progress("make sample documents"), store.create_folder("examples") as folder:
             write_examples(folder)
-    return store.path("examples")
+    return store.locate("examples")

@@ -12,7 +12,7 @@ from pagemill.engine.document import Member, Split
 from pagemill.engine.identity import split_of
 from pagemill.engine.recipe import Splits
 from pagemill.engine.schemas import to_parquet, to_table
-from pagemill.engine.shards import read_records
+from pagemill.engine.shards import read_records, read_table
 from pagemill.engine.store import Store
 
 Place = tuple[str, Split]
@@ -31,6 +31,11 @@ def read_members(store: Store) -> tuple[list[Member], int]:
     """Every member so far, and the number of batches in which they came."""
     names = store.names("families/*.parquet")
     return [member for name in names for member in read_records(store, Member, name)], len(names)
+
+
+def admitted_contents(store: Store) -> set[str]:
+    tables = (read_table(store, name, ["content"]) for name in store.names("families/*.parquet"))
+    return {content for table in tables for content in table["content"].to_pylist()}
 
 
 def add_members(store: Store, members: Sequence[Member], batch: int) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import polars as pl
 
-from pagemill.engine.diagnosis.clusters import fit_clusters
+from pagemill.engine.diagnosis.kmeans import groups
 from pagemill.engine.identity import digest
 from pagemill.engine.rounds import in_rounds
 from pagemill.engine.store import Store
@@ -20,9 +20,24 @@ def varied_order(
     if len(ids) <= count or not count:
         return list(range(len(ids)))
     features = np.array(looks)
-    clusters = fit_clusters(features, min(count, _MOST_CLUSTERS), seed=0).assign(features)
+    clusters = groups(features, min(count, _MOST_CLUSTERS), seed=0)
     rows = pl.DataFrame({"id": ids, "family": families, "cluster": clusters}).with_row_index()
     return in_rounds(rows, seed=0)["index"].to_list()
+
+
+def nearest(
+    looks: Sequence[Sequence[float]], like: Sequence[Sequence[float]], count: int
+) -> list[int]:
+    """Indices into `looks`. Each of `like` takes its nearest before any takes a second."""
+    if not looks or not like:
+        return []
+    own, wanted = np.array(looks), np.array(like)
+    spread = np.concatenate([own, wanted]).std(axis=0) + 1e-9
+    orders = [
+        np.argsort(np.square((own - each) / spread).sum(axis=1), kind="stable")[:count].copy()
+        for each in wanted
+    ]
+    return list(dict.fromkeys(np.array(orders).T.ravel().tolist()))[:count]
 
 
 def chosen_before(store: Store) -> set[str]:

@@ -11,7 +11,6 @@ from pagemill.engine.document import Page, Reading
 from pagemill.engine.errors import Outage, UserError
 from pagemill.engine.experts import Expert
 from pagemill.engine.images import decode, encode_png
-from pagemill.engine.recipe import Ingest, Recipe
 from pagemill.engine.shards import Outcome, commit, finished, load, read_records
 from pagemill.tasks import annotate as stage
 from pagemill.tasks.ingest import InputPage
@@ -83,6 +82,36 @@ def test_an_outage_keeps_whole_replies_and_nothing_else(store, vllm):
     assert (annotate(store, experts, pages)[0].computed, len(vllm.requests)) == (4, 4)
 
 
+@pytest.mark.parametrize("midway", [False, True])
+def test_a_page_that_always_stalls_is_named_and_stops_no_run(store, vllm, capsys, midway):
+    def stall():
+        yield from ["half"] * midway
+        vllm.released.wait()
+
+    pages = make_pages(store, [{"number": n + 1} for n in range(3)])
+    vllm.answer = lambda image: (
+        stall() if decode(image).shape[:2] == (40, 41) else "whole",
+        "stop",
+    )
+    experts = {"a": expert(vllm, stall_seconds=0.5, outage_seconds=0.8)}
+    annotate(store, experts, pages)
+    assert [stop for _, _, stop in stored(store)] == ["stop", "refused", "stop"]
+    assert "cannot read page 2 of a.pdf: it stalled" in capsys.readouterr().err
+    assert annotate(store, experts, pages)[0].computed == 0
+
+
+def test_a_server_that_stalls_midway_on_every_image_blames_no_page(store, vllm):
+    def stall():
+        yield "half"
+        vllm.released.wait()
+
+    vllm.answer = lambda image: (stall(), "stop")
+    experts = {"a": expert(vllm, stall_seconds=0.1, outage_seconds=1)}
+    with pytest.raises(Outage, match="stalled"):
+        annotate(store, experts, make_pages(store, [{}]))
+    assert stored(store) == []
+
+
 def test_served_experts_run_together_and_a_mistake_stops_them_all(store, vllm, other_vllm):
     pages, both = make_pages(store, [{}]), threading.Barrier(2, timeout=20)
     other_vllm.model = "other"
@@ -111,6 +140,5 @@ def test_the_cap_counts_neither_the_text_layer_nor_finished_pages(store, vllm):
     pages = make_pages(store, [{}] * 5)
     experts = {"a": expert(vllm), "layer": Expert(adapter="text-layer")}
     annotate(store, {"a": experts["a"]}, pages[:1])
-    recipe = Recipe.model_construct(experts=experts, ingest=Ingest(max_expert_calls=2))
-    paid, fates = stage.afford.fn(store, recipe, [InputPage(ref, "a.pdf", 1) for ref in pages])
+    paid, fates = stage.afford.fn(store, experts, [InputPage(ref, "a.pdf", 1) for ref in pages], 2)
     assert (len(paid), len(fates)) == (3, 2)

@@ -153,10 +153,11 @@ def test_caps_on_a_document_and_on_expert_calls(run, tmp_path, page, store):
     experts = {"tesseract": found.recipe.experts["tesseract"]}
     limits = found.recipe.ingest.model_copy(update={"max_expert_calls": 2})
     recipe = found.recipe.model_copy(update={"experts": experts, "ingest": limits})
-    paid, fates = annotate.afford.fn(store, recipe, found.result.unlabelled)
+    calls = recipe.ingest.max_expert_calls
+    paid, fates = annotate.afford.fn(store, recipe.experts, found.result.unlabelled, calls)
     assert (len(paid), [each.reason for each in fates]) == (2, ["max_expert_calls"])
     annotate.annotate.fn(store, experts, [each.ref for each in paid])
-    assert annotate.afford.fn(store, recipe, found.result.unlabelled)[1] == []
+    assert annotate.afford.fn(store, recipe.experts, found.result.unlabelled, calls)[1] == []
 
 
 def test_a_locked_pdf_is_tried_again_once_its_password_is_given(run, tmp_path, page, shared):

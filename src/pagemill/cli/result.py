@@ -13,3 +13,12 @@ class Result:
 
 def counted(counts: Counter[str]) -> str:
     return ", ".join(f"{count:,} {name}" for name, count in counts.most_common())
+
+
+def printable(text: str) -> str:
+    """A file's name may hold a line break, or an order to the terminal."""
+    return (
+        text
+        if text.isprintable()
+        else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    )
