@@ -1,5 +1,7 @@
 """A training run, and what its checkpoint holds beside the model's own files."""
 
+import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,12 +9,38 @@ from pydantic import BaseModel
 
 from pagemill.engine.recipe import Student
 from pagemill.engine.release import Manifest
-from pagemill.engine.store import Store
+from pagemill.engine.s3_path import Location
+from pagemill.engine.store import Store, chunks
 from pagemill.engine.training import Training
 
 RECORD = "training.json"  # written last, so it marks a finished run
 RESUME = "resume.pt"
 LOGS = "tensorboard"
+
+
+@dataclass(frozen=True)
+class Upload:
+    """Where a run is kept that trains in a scratch folder, because its place is on S3."""
+
+    store: Store
+    draft: str  # for what it resumes from
+    final: str
+
+    def restore(self, out: Path) -> None:
+        for name, _, _ in self.store.listing(self.draft):
+            (path := out / Path(name).relative_to(self.draft)).parent.mkdir(exist_ok=True)
+            with path.open("wb") as file, self.store.open(name) as saved:
+                shutil.copyfileobj(saved, file, 32 << 20)
+
+    def save(self, out: Path) -> None:
+        for path in [*out.glob(f"{LOGS}/*"), out / RESUME]:
+            self.store.replace(f"{self.draft}/{path.relative_to(out).as_posix()}", chunks(path))
+
+    def finish(self, out: Path) -> None:
+        with self.store.create_folder(self.final) as folder:
+            for path in out.glob("[!.]*"):
+                shutil.move(path, folder)
+        self.store.delete([name for name, _, _ in self.store.listing(self.draft)])
 
 
 @dataclass(frozen=True)
@@ -26,6 +54,9 @@ class TrainingJob:
     training: Training
     seed: int
     out: Path
+    # For workers that may share no folder with the driver. They replace `weights` and `out`.
+    find_weights: Callable[[], Path] | None = None
+    upload: Upload | None = None
 
 
 class Step(BaseModel):
@@ -59,9 +90,9 @@ def checkpoint_folder(checkpoint: str) -> str:
     return f"checkpoints/{checkpoint}"
 
 
-def read_record(folder: Path) -> Checkpoint:
+def read_record(folder: Location) -> Checkpoint:
     return Checkpoint.model_validate_json((folder / RECORD).read_bytes())
 
 
 def read_checkpoint(store: Store, checkpoint: str) -> Checkpoint:
-    return read_record(store.path(checkpoint_folder(checkpoint)))
+    return read_record(store.locate(checkpoint_folder(checkpoint)))

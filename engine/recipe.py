@@ -3,7 +3,15 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, JsonValue, SecretStr, field_validator, model_validator
+from pydantic import (
+    Field,
+    GetPydanticSchema,
+    JsonValue,
+    SecretStr,
+    field_validator,
+    model_validator,
+)
+from pydantic_core import core_schema
 
 from pagemill.engine.budget.settings import FirstBudget, SecondBudget
 from pagemill.engine.consensus.rules import Vote
@@ -11,6 +19,7 @@ from pagemill.engine.diagnosis.settings import Diagnosis
 from pagemill.engine.document import Kind, Split, ViewCapture
 from pagemill.engine.experts import TEXT_ONLY, WITNESS, Expert
 from pagemill.engine.judging.settings import SelfJudge
+from pagemill.engine.s3_path import Location, location
 from pagemill.engine.samples.settings import Samples
 from pagemill.engine.settings import Count, Settings, Share, Size
 from pagemill.engine.training import Part, Training
@@ -24,10 +33,17 @@ MAX_SYNTHETIC_PAGES = 10_000_000
 
 # Left out of the parameters that Prefect records, which may not exceed 512 kB.
 Paths = Annotated[tuple[Path, ...], Field(exclude=True)]
+_LOCATION = core_schema.no_info_plain_validator_function(
+    location,
+    json_schema_input_schema=core_schema.str_schema(),
+    serialization=core_schema.to_string_ser_schema(),
+)
+Place = Annotated[Location, GetPydanticSchema(lambda *_: _LOCATION)]
+Places = Annotated[tuple[Place, ...], Field(exclude=True)]
 
 
 class Source(Settings):
-    paths: Paths
+    paths: Places
     licence: str | None = None
     capture: Literal["digital", "scan", "photo"] | None = None
     split: Split | None = None
@@ -37,7 +53,7 @@ class Source(Settings):
 class Ingest(Settings):
     dpi: Dpi = 150
     passwords: Annotated[tuple[SecretStr, ...], Field(exclude=True)] = ()
-    exclude: Paths = ()
+    exclude: Places = ()
     max_pages: Size = 10_000
     max_pages_per_document: Size = 100
     max_expert_calls: Count | None = None
@@ -122,10 +138,23 @@ class Estimate(Settings):
     judged_share: Share = 0.2  # of the annotated pages, if the recipe has a judge
 
 
+class Resources(Settings):
+    """What each worker of a stage is given. What is left out follows from the cluster."""
+
+    cpus: Annotated[float, Field(gt=0)] | None = None
+    gpus: Annotated[float, Field(ge=0)] | None = None
+    workers: Size | None = None  # at most
+
+
+class Cluster(Settings):
+    address: str | None = None  # or else RAY_ADDRESS, or else a Ray of the run's own
+    stages: dict[str, Resources] = {}
+
+
 class Recipe(Settings):
-    inputs: Paths = ()
+    inputs: Places = ()
     sources: dict[str, Source] = {}
-    store: Path = Path("pagemill-store")
+    store: Place = Path("pagemill-store")
     seed: Count = 0
     ingest: Ingest = Ingest()
     splits: Splits = Splits()
@@ -142,6 +171,7 @@ class Recipe(Settings):
     stage2: StageTwo = StageTwo()
     refresh: Refresh = Refresh()
     estimate: Estimate = Estimate()
+    cluster: Cluster = Cluster()
 
     @property
     def all_sources(self) -> dict[str, Source]:

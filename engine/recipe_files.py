@@ -53,8 +53,10 @@ def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
 def _anchor_paths(table: dict[str, Any], folder: Path) -> None:
     """Paths in a recipe file are relative to that file, wherever the command is run."""
 
-    def anchor(value: object) -> object:
+    def anchor(value: object, key: str = "") -> object:
         if isinstance(value, str) and "://" in value:
+            if key in ("inputs", "paths", "exclude", "store"):
+                return value
             raise UserError(f"{value} is a URL; give a local path")
         return str(folder / expanduser(value)) if isinstance(value, str) else value
 
@@ -66,12 +68,14 @@ def _anchor_paths(table: dict[str, Any], folder: Path) -> None:
     lists += [(table.get("degrade"), "backgrounds"), (table.get("degrade"), "maps")]
     for owner, key in lists + [(source, "paths") for source in members("sources")]:
         if isinstance(owner, dict) and isinstance(owner.get(key), list):
-            owner[key] = [anchor(value) for value in owner[key]]
+            owner[key] = [anchor(value, key) for value in owner[key]]
     if isinstance(synth := table.get("synth"), dict) and isinstance(synth.get("families"), list):
         synth["families"] = [anchor(f) if ".py:" in str(f) else f for f in synth["families"]]
     if "store" in table:
-        table["store"] = anchor(table["store"])
-    for owner in [table.get("student"), *members("experts"), *members("judge")]:
+        table["store"] = anchor(table["store"], "store")
+    if isinstance(own := table.get("self_judge"), dict) and "calibration" in own:
+        own["calibration"] = anchor(own["calibration"])
+    for owner in [table.get("student"), own, *members("experts"), *members("judge")]:
         if not isinstance(owner, dict) or owner.get("url"):  # a served name is no path here
             continue
         for key in ("model", "vision"):

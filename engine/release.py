@@ -4,15 +4,15 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import BaseModel, JsonValue, ValidationError
 
 from pagemill.engine.errors import UserError
-from pagemill.engine.store import FORMAT, MARKER, Store, open_store
+from pagemill.engine.s3_path import Location, written
+from pagemill.engine.store import FORMAT, MARKER, Store, in_threads, open_store
 
 MANIFEST = "manifest.json"
 CARD = "README.md"
@@ -75,6 +75,7 @@ class Manifest(BaseModel):
     format: int = FORMAT
     id: str
     stage: int
+    trains: Literal["parser", "self_judge"] = "parser"
     tokenizer: str
     tokenizer_revision: str
     tokenizer_digest: str  # see `Encoder.fingerprint`
@@ -125,33 +126,33 @@ def read_rows(
         name = shard_name(store, manifest, shard)
         data = store.read(name)
         if hashlib.sha256(data).hexdigest() != shard.sha256:
-            raise UserError(f"{store.path(name)} is damaged; delete its release and run again")
+            raise UserError(f"{store.url(name)} is damaged; delete its release and run again")
         for batch in pq.ParquetFile(pa.BufferReader(data)).iter_batches(64, columns=columns):
             yield from batch.to_pylist()
 
 
 def read_columns(store: Store, manifest: Manifest, columns: list[str]) -> pa.Table:
     """Narrow columns of every row, without reading the images or checking the digests."""
-    tables = []
-    for shard in manifest.shards:
+
+    def read(shard: Shard) -> pa.Table:
         with store.open(shard_name(store, manifest, shard)) as file:
-            tables.append(pq.ParquetFile(file).read(columns))
-    return pa.concat_tables(tables)
+            return pq.ParquetFile(file).read(columns)
+
+    return pa.concat_tables(in_threads(read, manifest.shards))
 
 
-def open_release(path: Path) -> tuple[Store, Manifest]:
+def open_release(path: Location) -> tuple[Store, Manifest]:
     """A release by its manifest or its folder, wherever it lies, or a store's newest release.
 
     The store is for `read_rows` and `shard_name` only: a release that was copied has no other.
     """
     if (path / MARKER).is_file():
         store = open_store(path)
-        pointers = [store.path(name) for name in store.names("releases/latest-stage*")]
-        if not pointers:
+        if not (pointers := store.names("releases/latest-stage*")):
             raise UserError(f"the store at {path} has no release; make one with pagemill run")
-        newest = max(pointers, key=lambda pointer: pointer.stat().st_mtime_ns)
-        path = store.path(manifest_name(newest.read_text()))
-    file = path / MANIFEST if path.is_dir() else path
+        newest = max(pointers, key=lambda name: (written(store.locate(name)), name))
+        path = store.locate(manifest_name(store.read(newest).decode()))
+    file = path if path.is_file() else path / MANIFEST
     if not file.is_file():
         raise UserError(f"no release at {path}; name a {MANIFEST}, its folder or a store")
     try:
@@ -163,11 +164,11 @@ def open_release(path: Path) -> tuple[Store, Manifest]:
     if manifest.format > FORMAT:
         raise UserError(f"{file} has the newer format {manifest.format}; upgrade Pagemill")
     folder = file.absolute().parent
-    if folder.parts[-2:] == ("releases", manifest.id):
-        return Store(folder.parents[1]), manifest
+    if (folder.parent.name, folder.name) == ("releases", manifest.id):
+        return Store(folder.parent.parent), manifest
     return Store(folder), manifest
 
 
 def shard_name(store: Store, manifest: Manifest, shard: Shard) -> str:
-    copied = store.exists(MANIFEST)
+    copied = store.locate(MANIFEST).is_file()
     return shard.path if copied else f"releases/{manifest.id}/{shard.path}"

@@ -6,6 +6,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from pagemill.engine.errors import UserError
+from pagemill.engine.s3_path import Location
 
 T = TypeVar("T")
 
@@ -25,7 +26,7 @@ def parse_json(adapter: TypeAdapter[T], text: str, problem: str) -> T:
         raise UserError(f"{problem}: {first['msg']}{place}; mend it") from None
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Location) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:

@@ -31,7 +31,7 @@ def student_weights(student: Student) -> Weights:
 
         with cache.create_folder(revision) as folder:
             assemble(vision, weights, folder)
-    return Weights(weights.name, cache.path(revision), revision)
+    return Weights(weights.name, cache.fetch(revision), revision)
 
 
 def student_settings(student: Student) -> dict[str, object]:

@@ -63,7 +63,7 @@ def _train(job: TrainingJob, method: Method, note: Callable[[str], None]) -> Non
     model = load_for_training(job.weights, training)
     trained = {name: each for name, each in model.named_parameters() if each.requires_grad}
     optimiser = torch.optim.AdamW(parameter_groups(model, training), fused=True)
-    steps = _resume(job.out / RESUME, trained, optimiser)
+    steps = _resume(job, trained, optimiser)
 
     rows = read_steps(job.store, job.manifest, sizes, len(steps))
     saved = time.monotonic()
@@ -92,6 +92,9 @@ def _train(job: TrainingJob, method: Method, note: Callable[[str], None]) -> Non
                 due = time.monotonic() - saved > 60 * training.save_minutes
                 if due or (training.save_steps and number % training.save_steps == 0):
                     _save_state(job.out / RESUME, trained, optimiser, steps)
+                    if job.upload:
+                        writer.flush()
+                        job.upload.save(job.out)
                     saved = time.monotonic()
     del optimiser
 
@@ -153,13 +156,14 @@ def _save_state(path: Path, trained: dict[str, Any], optimiser: Any, steps: list
     draft.replace(path)
 
 
-def _resume(path: Path, trained: dict[str, Any], optimiser: Any) -> list[Step]:
-    if not path.exists():
+def _resume(job: TrainingJob, trained: dict[str, Any], optimiser: Any) -> list[Step]:
+    if not (path := job.out / RESUME).exists():
         return []
+    shown = job.upload.store.url(f"{job.upload.draft}/{RESUME}") if job.upload else path
     try:
         state = torch.load(path, map_location="cpu", weights_only=True)
     except Exception:  # noqa: BLE001 (what torch raises depends on where the damage is)
-        raise UserError(f"{path} is damaged; delete it to train from the first step") from None
+        raise UserError(f"{shown} is damaged; delete it to train from the first step") from None
     for name, parameter in trained.items():
         parameter.detach().copy_(state["weights"][name])
     optimiser.load_state_dict(state["optimiser"])

@@ -1,122 +1,113 @@
 """Hands jobs to warm Ray actors."""
 
-import logging
-import os
-import secrets
-import signal
-import tempfile
-import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass
 from typing import Any
 
 import ray
 from ray.exceptions import OutOfMemoryError, RayActorError, RayError, RayTaskError
 
 from pagemill.engine.errors import Outage, UserError
-from pagemill.tasks.jobs import CRASH_ADVICE, TORCH_ENVIRONMENT, Crash, Job, Runner, Workers
+from pagemill.tasks.jobs import CRASH_ADVICE, Crash, Job, Runner, Workers
+from pagemill.tasks.nodes import (
+    Shape,
+    capacity,
+    is_lost,
+    ray_for,
+    release_spare,
+    session,
+    worker_environment,
+)
 from pagemill.tasks.progress import Progress
 from pagemill.tasks.worker import Worker
 
-_OBJECT_STORE_BYTES = 200 << 20  # only references pass through it
+__all__ = ["RAY", "local_ray", "ray_for", "run_each", "run_jobs"]
+
+WAIT_SECONDS = 30 * 60  # for a cluster to have room for one worker
+_LOSSES = 3  # of nodes under one job, or of workers as they start on a cluster
+_RECOUNT_SECONDS = 10
 
 
-@contextmanager
-def local_ray() -> Iterator[None]:
-    """Stops Ray on the way out. It starts with the first job, so a finished run never pays."""
-    try:
-        yield
-    finally:
-        ray.shutdown()
-        while _homes:
-            _homes.pop().cleanup()
+@dataclass
+class _Call:
+    actor: Any
+    job: Any = None  # none: the actor is starting
+    node: str = ""
+    since: float = 0.0
+    is_spare: bool = False
 
 
-_homes: list[tempfile.TemporaryDirectory[str]] = []
-
-
-def start_ray() -> None:
-    if ray.is_initialized():
-        return
-    # Ray's head probes three cloud metadata addresses unless this file is in its HOME.
-    _homes.append(home := tempfile.TemporaryDirectory(prefix="pagemill-ray-"))
-    Path(home.name, "ray_bootstrap_config.yaml").write_text("{}")
-    os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
-    real_home, os.environ["HOME"] = str(Path.home()), home.name
-    on_terminate = signal.getsignal(signal.SIGTERM)
-    try:
-        ray.init(
-            address="local",
-            num_cpus=_pinned_cores(),
-            resources={"TPU": 0},  # detecting one asks a metadata address too
-            object_store_memory=_OBJECT_STORE_BYTES,
-            include_dashboard=False,
-            log_to_driver=False,
-            logging_level=logging.CRITICAL,
-        )
-    finally:
-        os.environ["HOME"] = real_home
-        if threading.current_thread() is threading.main_thread():
-            # Ray's own handler dumps a stack and skips all clean-up.
-            signal.signal(signal.SIGTERM, on_terminate)
-
-
-def _pinned_cores() -> int | None:
-    """Ray finds a container's quota by itself, but does not see `taskset`."""
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
-    return None if allowed == os.cpu_count() else allowed
-
-
-def capacity(workers: Workers[Any]) -> tuple[int, int, int]:
-    """How many workers fit, and the CPUs and GPUs of each."""
-    start_ray()
-    cpus, gpus = (int(ray.cluster_resources().get(name, 0)) for name in ("CPU", "GPU"))
-    count = min((gpus or 1) if workers.model else cpus, workers.most or cpus)
-    return (count, max(1, cpus // count), min(gpus, 1)) if workers.model else (count, 1, 0)
+def local_ray() -> AbstractContextManager[None]:
+    return ray_for(None, "local")
 
 
 def run_jobs(
     workers: Workers[Job], jobs: deque[Job], progress: Progress
 ) -> Iterator[tuple[Job, Any]]:
-    """An actor is given one job at a time and is never restarted, so a crash names its job."""
-    count, cpus, gpus = capacity(workers)
-    options: Any = {"num_cpus": cpus, "num_gpus": gpus, "concurrency_groups": {"notes": 1}}
-    actor_class: Any = ray.remote(**options)(Worker)
-    idle: list[Any] = []
-    busy: dict[Any, tuple[Any, Job | None, float]] = {}  # no job: the actor is starting
+    """An actor is given one job at a time and is never restarted, so a crash names its job.
+
+    A job whose whole node went away is not at fault, and is simply given out again.
+    """
+    count, shape = capacity(workers)
+    idle: list[_Call] = []
+    busy: dict[Any, _Call] = {}
+    losses: Counter[int | None] = Counter()
+    counted = served = time.monotonic()
     try:
-        while jobs or any(job is not None for _, job, _ in busy.values()):
+        while jobs or any(call.job is not None for call in busy.values()):
+            now = time.monotonic()
+            if session.address and now - counted > _RECOUNT_SECONDS:  # nodes come and go
+                count, counted = capacity(workers)[0], now
+            release_spare(but=None if workers.model else shape)
             while jobs and idle:
-                actor, next_job = idle.pop(), jobs.popleft()
-                busy[actor.run.remote(next_job)] = actor, next_job, time.monotonic()
-            starting = sum(job is None for _, job, _ in busy.values())
+                last, job = idle.pop(), jobs.popleft()
+                busy[last.actor.run.remote(job)] = _Call(last.actor, job, last.node, now)
+            starting = sum(call.job is None for call in busy.values())
+            if starting < len(busy):
+                served = now
             for _ in range(min(count - len(busy) - len(idle), len(jobs) - starting)):
-                actor = actor_class.remote(worker_environment(cpus))
-                busy[actor.start.remote(workers.setup, workers.work)] = actor, None, 0.0
+                call = _hire(shape)
+                busy[call.actor.start.remote(workers.setup, workers.work, session.check)] = call
 
             ready, _ = ray.wait(list(busy), timeout=1)
-            if not ready:
-                _hear_note(next(iter(busy.values()))[0], progress)
-            for call in ready + _overdue(busy, workers.job_seconds, ready):
-                actor, job, _ = busy[call]
-                result = _result(call) if call in ready else Crash("it hung")
-                del busy[call]
-                if isinstance(result, Crash):
-                    ray.kill(actor)
+            if not ready and _hear_note(list(busy.values()), progress):
+                served = now
+            elif not ready and session.address:
+                _wait_for_room(shape, now - served, progress)
+            for ref in ready + _overdue(busy, workers.job_seconds, ready):
+                result = _result(ref) if ref in ready else Crash("it hung")
+                call = busy.pop(ref)
+                if not isinstance(result, Crash):
+                    idle.append(_Call(call.actor, node=call.node or result))
+                    if call.job is not None:
+                        losses[None] = 0
+                        yield call.job, result
+                    continue
+                ray.kill(call.actor)
+                if call.job is None:
+                    losses[None] += not call.is_spare
+                    if losses[None] > (_LOSSES + count if session.address else 0):
+                        cause = "a worker died as it started"
+                        raise Outage(f"{progress.label}: {cause}; {CRASH_ADVICE}")
+                elif not is_lost(call.node):
+                    yield call.job, result
                 else:
-                    idle.append(actor)
-                if job is not None:
-                    yield job, result
-                elif isinstance(result, Crash):
-                    raise Outage(f"{progress.label}: a worker died as it started; {CRASH_ADVICE}")
-        ray.wait([actor.stop.remote() for actor in idle], num_returns=len(idle), timeout=10)
+                    losses[id(call.job)] += 1
+                    if losses[id(call.job)] > _LOSSES:
+                        raise Outage(f"{progress.label}: nodes keep being lost; run again")
+                    jobs.appendleft(call.job)
+        stops = [call.actor.stop.remote() for call in idle]
+        _, late = ray.wait(stops, num_returns=len(idle), timeout=10)
+        if not late and not workers.model:  # a new process would import for seconds
+            session.spare += [(shape, call.actor) for call in idle]
+            idle = []
     finally:
         progress.note = ""
-        for actor in idle + [actor for actor, _, _ in busy.values()]:
-            ray.kill(actor)
+        for call in [*idle, *busy.values()]:
+            ray.kill(call.actor)
 
 
 RAY = Runner(lambda workers: capacity(workers)[0], run_jobs)
@@ -133,27 +124,47 @@ def run_each(workers: Workers[Job], jobs: Sequence[Job], progress: Progress) -> 
     return [results[id(job)] for job in jobs]
 
 
-def worker_environment(cpus: int) -> dict[str, str]:
-    return {
-        "HOME": str(Path.home()),  # for the model and browser caches
-        "HF_HUB_OFFLINE": "1",
-        "OMP_NUM_THREADS": str(cpus),
-        "OPENCV_FOR_THREADS_NUM": str(cpus),
-        **TORCH_ENVIRONMENT,
-    }
+def _hire(shape: Shape) -> _Call:
+    if session.spare:
+        return _Call(session.spare.pop()[1], is_spare=True)
+    options: Any = {"num_cpus": shape.cpus, "num_gpus": shape.gpus}
+    actor_class: Any = ray.remote(**options, concurrency_groups={"notes": 1})(Worker)
+    return _Call(actor_class.remote(worker_environment(shape.cpus)))
 
 
-def _overdue(busy: dict[Any, tuple[Any, Any, float]], limit: float | None, ready: list[Any]) -> Any:
+def _overdue(busy: dict[Any, _Call], limit: float | None, ready: list[Any]) -> list[Any]:
+    def is_over(call: _Call, limit: float) -> bool:
+        spent = time.monotonic() - call.since
+        return spent > limit and spent - (_ask(call.actor.seconds_waited, 10) or 0) > limit
+
     return [
-        call
-        for call, (_, job, since) in busy.items()
-        if limit and job is not None and call not in ready and time.monotonic() - since > limit
+        ref
+        for ref, call in busy.items()
+        if limit and call.job is not None and ref not in ready and is_over(call, limit)
     ]
 
 
-def _hear_note(actor: Any, progress: Progress) -> None:
+def _hear_note(calls: list[_Call], progress: Progress) -> bool:
+    """Whether any worker is there."""
+    call = next((each for each in calls if each.job is not None), calls[0])
+    if (note := _ask(call.actor.last_note, 1)) is not None:
+        progress.note = note
+    return note is not None or call.job is not None
+
+
+def _ask(method: Any, seconds: float) -> Any:
     with suppress(RayError):
-        progress.note = ray.get(actor.last_note.remote(), timeout=1)
+        return ray.get(method.remote(), timeout=seconds)
+    return None
+
+
+def _wait_for_room(shape: Shape, seconds: float, progress: Progress) -> None:
+    wanted = f"a node with {shape.cpus:g} CPUs and {shape.gpus:g} GPUs free"
+    if seconds > WAIT_SECONDS:
+        fix = "add one, or change [cluster.stages]"
+        raise Outage(f"{progress.label}: waited in vain for {wanted}; {fix}")
+    if seconds > _RECOUNT_SECONDS:
+        progress.note = f"waiting for {wanted}"
 
 
 def _result(call: Any) -> Any:

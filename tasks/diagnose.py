@@ -49,7 +49,7 @@ def _score(
     store: Store, recipe: Recipe, checkpoint: str, samples: pl.DataFrame, label: str
 ) -> pl.DataFrame:
     student, max_tokens = recipe.student, recipe.diagnosis.max_tokens
-    path, request = store.path(checkpoint_folder(checkpoint)), digest(checkpoint, max_tokens)
+    folder, request = checkpoint_folder(checkpoint), digest(checkpoint, max_tokens)
 
     def work(predict: Predict, refs: list[Ref]) -> list[Outcome]:
         prompts = [sample.prompt for sample in load(store, Sample, refs)]
@@ -59,7 +59,7 @@ def _score(
             for ref, (reply, stop) in zip(refs, replies, strict=True)
         ]
 
-    workers = Workers(work, lambda: open_student(path, student, max_tokens, note), model=True)
+    workers = Workers(work, lambda: open_student(store.fetch(folder), student, max_tokens, note), model=True)
     stage = Stage("predict", 1, request, Reading, workers, shard_size=BATCH)
     refs = refs_of(samples)
     result = run_stage(RAY, store, stage, {ref.id: ref for ref in refs}, label)

@@ -5,7 +5,6 @@ import tempfile
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import accumulate
@@ -13,11 +12,13 @@ from pathlib import Path
 from random import Random
 from statistics import fmean
 
+from pagemill.engine import s3
 from pagemill.engine.experts import TEXT_ONLY, WITNESS
 from pagemill.engine.ingest.labels import find_labels
 from pagemill.engine.ingest.listing import Listed
 from pagemill.engine.ingest.pages import Document, Leaf
 from pagemill.engine.recipe import Recipe
+from pagemill.engine.s3_path import Location
 from pagemill.engine.store import Store
 from pagemill.tasks.corpus import Corpus, draw_usable, list_sources, survey_documents
 from pagemill.tasks.draw import near_duplicates
@@ -53,7 +54,7 @@ class Estimated:
 def estimate(recipe: Recipe, workers: int) -> Estimated:
     sources, random = recipe.all_sources, Random(recipe.seed)
     listings = list_sources(sources)
-    given: set[Path] = set()
+    given: set[Location] = set()
     for name, listing in listings.items():
         if sources[name].labels:  # over all files, since a sample would part them from their labels
             paired = find_labels(listing)
@@ -74,7 +75,7 @@ def estimate(recipe: Recipe, workers: int) -> Estimated:
         drawings = draw_usable(corpus, leaves)
         sheets = {each.ref.id: each.ref for each in drawings}
         twins = near_duplicates(corpus.runner, store, sheets.values(), lambda a, b: True)
-        stored = sum(store.path(name).stat().st_size for name in store.names("work/draw/*/*/*"))
+        stored = sum(size for _, size, _ in store.listing("work/draw"))
 
     copies = _copies([each for _, each in files], random)
     weights = [(each, scale / copies(each.top)) for each in documents]
@@ -119,21 +120,28 @@ def _some_pages(documents: Sequence[Document], count: int, random: Random) -> li
     return [Leaf(documents[n], p - ends[n] + 1) for n, p in zip(owners, places, strict=True)]
 
 
-def _copies(files: Sequence[Listed], random: Random) -> Callable[[Path], float]:
+def _copies(files: Sequence[Listed], random: Random) -> Callable[[Location], float]:
     """How many listed files have a file's bytes. Within the sample alone, few would meet."""
-    by_size: dict[int, list[Path]] = defaultdict(list)
+    sizes = {each.path: each.size for each in files}
+    by_size: dict[int, list[Location]] = defaultdict(list)
     for each in files:
-        with suppress(OSError):
-            by_size[each.path.stat().st_size].append(each.path)
+        by_size[each.size].append(each.path)
 
     @cache
-    def copies(path: Path) -> float:
-        others = by_size[path.stat().st_size].copy()
+    def copies(path: Location) -> float:
+        others = by_size[sizes[path]].copy()
         others.remove(path)  # once, since two sources may list it
         some = random.sample(others, min(len(others), _MOST_COMPARED))
-        return 1 + len(others) * fmean([filecmp.cmp(path, each, False) for each in some] or [0])
+        return 1 + len(others) * fmean([_same(path, each) for each in some] or [0])
 
     return copies
+
+
+def _same(a: Location, b: Location) -> bool:
+    """Objects by their ETags, which miss copies that were uploaded in other parts."""
+    if isinstance(a, Path) or isinstance(b, Path):
+        return isinstance(a, Path) and isinstance(b, Path) and filecmp.cmp(a, b, False)
+    return len({found and found.etag for found in map(s3.head, (a, b))}) == 1
 
 
 def _calls_per_page(recipe: Recipe) -> int:

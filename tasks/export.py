@@ -32,7 +32,8 @@ def ingest_to_folder(
 ) -> tuple[int, Counter[str]]:
     """The number of pages written, and of rejects by reason."""
     earlier = replaceable(out)
-    if any(path.resolve().is_relative_to(out.resolve()) for path in source.paths):
+    local = [path for path in source.paths if isinstance(path, Path)]
+    if any(path.resolve().is_relative_to(out.resolve()) for path in local):
         raise UserError(f"{out} is both an input and the output; name another folder for --out")
     sources, stale = {UNNAMED: source}, set(earlier)
     listing = [each for each in list_sources(sources)[UNNAMED] if each.path not in stale]

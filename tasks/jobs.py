@@ -31,6 +31,7 @@ class Workers(Generic[Job]):
     model: bool = False  # one worker for each GPU, or else one with every core
     most: int | None = None
     job_seconds: float | None = None
+    stage: str = ""  # its name under a recipe's [cluster.stages]
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,10 @@ from pagemill.engine.exports.configs import COMMANDS, CONFIG, Setup, choose_temp
 from pagemill.engine.exports.rows import DATA, Format, export_shard, reserved
 from pagemill.engine.recipe import Student
 from pagemill.engine.release import Manifest, open_release, shard_name
+from pagemill.engine.s3_path import Location
 from pagemill.engine.store import Store
 from pagemill.models.student import open_encoder, student_weights
+from pagemill.models.whereabouts import is_url, local_model
 from pagemill.tasks.jobs import CRASH_ADVICE, IN_PLACE, Crash, Workers
 from pagemill.tasks.pool import local_pool
 from pagemill.tasks.progress import show_progress
@@ -27,7 +29,7 @@ _TEMPLATE_ROOM = 256  # tokens that a trainer's own template may add to a row
 _WEIGHTS = "config.json", "generation_config.json", "*.safetensors", "*.safetensors.index.json"
 
 
-def verify(path: Path, model: str | None, workers: int) -> tuple[Manifest, list[Fault]]:
+def verify(path: Location, model: str | None, workers: int) -> tuple[Manifest, list[Fault]]:
     store, manifest = open_release(path)
     if not manifest.shards:
         return manifest, [Fault("manifest", "listing", "it lists no shard")]
@@ -45,12 +47,13 @@ def verify(path: Path, model: str | None, workers: int) -> tuple[Manifest, list[
 
 
 def export(
-    path: Path, format: Format, out: Path, model: str | None, template: str | None, workers: int
+    path: Location, format: Format, out: Path, model: str | None, template: str | None, workers: int
 ) -> dict[str, Any]:
     store, manifest = open_release(path)
     if out.is_file() or any(out.glob("*")):
         raise UserError(f"{out} is not an empty folder; name a new one for --out")
-    student, folder, encoder = _open_student(manifest, model or _checkpoint(store, manifest))
+    model = model or _checkpoint(store, manifest)
+    student, folder, encoder = _open_student(manifest, model)
     model_type = json.loads((folder / "config.json").read_text())["model_type"]
     if model_type == "navidc":
         raise UserError("other trainers cannot load NaviDC's assembly; use pagemill train")
@@ -71,7 +74,8 @@ def export(
         if not (rows := sum(part.rows for part in parts)):
             raise UserError(f"every row holds text that {format} reserves; use pagemill train")
         name, revision = str(folder), None
-        if student.processor:  # no trainer takes a processor's options from its config
+        # No trainer takes a processor's options from its config, or a model from S3.
+        if student.processor or is_url(model):
             name = _copy_model(folder, encoder, draft / "model")
         elif not Path(student.model).is_dir():
             name, revision = student.model, folder.name
@@ -101,7 +105,7 @@ def export(
 
 
 def _open_student(manifest: Manifest, model: str | None) -> tuple[Student, Path, "Encoder"]:
-    named: dict[str, Any] = {"model": model or manifest.tokenizer}
+    named: dict[str, Any] = {"model": local_model(model) if model else manifest.tokenizer}
     if model:
         named |= {"revision": None, "vision": None}
     elif not manifest.student.get("vision"):  # an assembled student's revision is no hub's
@@ -131,7 +135,7 @@ def _checkpoint(store: Store, manifest: Manifest) -> str | None:
         return None
     if not store.exists(checkpoint_folder(checkpoint)):
         raise UserError(f"this release continues the checkpoint {checkpoint}; name it with --model")
-    return str(store.path(checkpoint_folder(checkpoint)))
+    return store.url(checkpoint_folder(checkpoint))
 
 
 def _copy_model(source: Path, encoder: "Encoder", target: Path) -> str:

@@ -10,7 +10,8 @@ from pagemill.engine.samples.labelled import Labelled, load_labelled
 from pagemill.engine.samples.tasks import Task
 from pagemill.engine.shards import Outcome
 from pagemill.engine.store import Store
-from pagemill.models.student import open_encoder, student_settings, student_weights
+from pagemill.models.student import open_encoder, student_settings
+from pagemill.models.whereabouts import student_finder
 from pagemill.tasks.cluster import RAY
 from pagemill.tasks.jobs import Workers
 from pagemill.tasks.stage import Stage, StageResult, run_stage
@@ -26,14 +27,14 @@ def wanted_tasks(recipe: Recipe) -> list[Task]:
 
 @stage_task
 def make_samples(store: Store, recipe: Recipe, pages: list[Labelled]) -> StageResult:
-    student, path = recipe.student, student_weights(recipe.student).path
+    student, find = recipe.student, student_finder(recipe.student)
     tasks, settings = wanted_tasks(recipe), recipe.samples
 
     def work(encoder: Any, items: list[Labelled]) -> list[Outcome]:
         loaded = load_labelled(store, items)
         return [page_samples(*each, tasks, settings, student, encoder.tokens) for each in loaded]
 
-    workers = Workers(work, setup=lambda: open_encoder(path, student), most=8)
+    workers = Workers(work, setup=lambda: open_encoder(find(), student), most=8)
     shaping = student_settings(student), tasks, settings
-    stage = Stage("samples", 3, shaping, Sample, workers, shard_size=16)
+    stage = Stage("samples", 4, shaping, Sample, workers, shard_size=16)
     return run_stage(RAY, store, stage, {page.key: page for page in pages}, "cut samples")

@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from importlib.metadata import version
-from pathlib import Path
 
 from pagemill.engine.document import File, Reject
 from pagemill.engine.errors import Rejected
 from pagemill.engine.ingest.archives import unpack
 from pagemill.engine.ingest.decode import ARCHIVES
 from pagemill.engine.ingest.labels import Labels, find_labels
-from pagemill.engine.ingest.listing import Listed, list_unpacked
+from pagemill.engine.ingest.listing import Listed, let_settle, list_unpacked
 from pagemill.engine.ingest.pages import Document, survey_file
+from pagemill.engine.ingest.surveyed import recall, remember
 from pagemill.engine.recipe import Ingest
+from pagemill.engine.s3_path import Location
 from pagemill.engine.schemas import to_parquet, to_table
 from pagemill.engine.shards import Outcome, load, read_records
 from pagemill.engine.store import Store
@@ -48,8 +49,10 @@ def survey_source(
     labels: bool,
 ) -> Surveyed:
     found = Surveyed()
-    tops: dict[Path, Path] = {}  # of what was unpacked
+    tops: dict[Location, Location] = {}  # of what was unpacked
     for depth in range(MAX_NESTING + 1):
+        if not listing:
+            break
         paired = find_labels(listing) if labels else Labels({each.path: each for each in listing})
         found.rejects += paired.rejects
         archives = []
@@ -85,11 +88,22 @@ def _count_pages(
         shard_size=256,
         blame=lambda listed, cause: Reject(listed.source, None, "crashed", cause),
     )
-    items = {each.stamp: each for each in listing}
-    result = run_stage(runner, store, stage, items, "count pages")
-    for key, done in result.done.items():
-        found.rejects += [replace(each, source=items[key].source) for each in done.rejects]
-    return [(items[file.id], file) for file in load(store, File, result.refs)]
+    key = stage.folder.rpartition("/")[2]
+    known = recall(store, key, [each.stamp for each in listing])
+    new = {each.stamp: each for each, old in zip(listing, known, strict=True) if not old}
+    let_settle(new.values())
+    result = run_stage(runner, store, stage, new, "count pages")
+    read: dict[str, File | Reject] = {file.id: file for file in load(store, File, result.refs)}
+    read |= {stamp: done.rejects[0] for stamp, done in result.done.items() if done.rejects}
+    if final := {stamp: each for stamp, each in read.items() if result.done[stamp].shard}:
+        remember(store, key, final)
+    files = []
+    for listed, old in zip(listing, known, strict=True):
+        if isinstance(outcome := old or read[listed.stamp], File):
+            files.append((listed, outcome))
+        else:
+            found.rejects.append(replace(outcome, source=listed.source))
+    return files
 
 
 def _unpack(
@@ -131,7 +145,7 @@ def _unpack(
     for content, archive in distinct.items():
         if store.exists(folder := f"unpacked/{content}"):
             source, lost = archive.listed.source, read_records(store, Reject, f"{folder}/{_LOST}")
-            listing = list_unpacked(archive.listed, store.path(f"{folder}/members"))
+            listing = list_unpacked(archive.listed, store.locate(f"{folder}/members"))
             found.rejects += [replace(each, source=source + each.source) for each in lost]
             if not listing and not lost:
                 found.rejects.append(Reject(source, None, "unsupported", "the archive is empty"))

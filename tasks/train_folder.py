@@ -1,14 +1,18 @@
 """A release to a checkpoint in a folder: all that the command and the flow share."""
 
 import shutil
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from pagemill.engine.checkpoint import LOGS, RECORD, RESUME, TrainingJob
+from pagemill.engine.checkpoint import LOGS, RECORD, RESUME, TrainingJob, Upload, read_record
 from pagemill.engine.errors import UserError
 from pagemill.engine.identity import digest
+from pagemill.engine.judging.settings import SelfJudge
 from pagemill.engine.recipe import Recipe, Student
 from pagemill.engine.release import Manifest
 from pagemill.engine.training import PLACEMENT, Training
@@ -21,7 +25,16 @@ _OWNER, _LOCK = ".pagemill-run", ".lock"
 def stage_training(recipe: Recipe | None, manifest: Manifest) -> Training:
     """The settings of the stage that the release was built for."""
     stage = getattr(recipe or Recipe.model_construct(), f"stage{manifest.stage}")
+    if manifest.trains == "self_judge":
+        stage = ((recipe and recipe.self_judge) or SelfJudge()).training
     return Training(**stage.model_dump(include=set(Training.model_fields)))
+
+
+def trainee(recipe: Recipe, manifest: Manifest) -> Student:
+    """A judge starts from the model that its release was built for, not from the student."""
+    if manifest.trains == "parser":
+        return recipe.student
+    return Student.model_validate(manifest.student | {"model": manifest.tokenizer})
 
 
 def checkpoint_id(
@@ -38,6 +51,20 @@ def checkpoint_id(
 
 def run_job(job: TrainingJob, note: Callable[[str], None]) -> None:
     """Trains in this process, alone or as one of several workers."""
+    if job.find_weights:
+        job = replace(job, weights=job.find_weights())
+    if not job.upload:
+        return _train(job, note)
+    with tempfile.TemporaryDirectory(prefix="pagemill-training-") as scratch:
+        job.upload.restore(out := Path(scratch))
+        _train(replace(job, out=out), note)
+        if (out / RECORD).exists():  # on the first worker
+            note("uploading")
+            job.upload.finish(out)
+    return None
+
+
+def _train(job: TrainingJob, note: Callable[[str], None]) -> None:
     # Only a process that trains pays for importing torch.
     from pagemill.models.sft import sft
     from pagemill.models.trainer import train
@@ -49,9 +76,21 @@ def run_job(job: TrainingJob, note: Callable[[str], None]) -> None:
     return train(job, grpo, note)
 
 
+def _is_free(job: str, upload: Upload) -> bool:
+    store, final = upload.store, upload.final
+    if not store.exists(final):
+        return True
+    if not store.exists(f"{final}/{RECORD}") or read_record(store.locate(final)).id != job:
+        raise UserError(f"{store.url(final)} holds other files or another run; name a new --out")
+    return False
+
+
 @contextmanager
 def claim_folder(job: TrainingJob) -> Iterator[bool]:
     """Keeps other runs out of the job's folder, and yields whether there is work left to do."""
+    if job.upload:  # S3 has no locks, and of two runs the first to finish is kept
+        yield _is_free(job.id, job.upload)
+        return
     out, owner = job.out, job.out / _OWNER
     occupied = UserError(f"{out} holds other files; name a new folder for --out")
     if out.is_file() or (any(out.glob("[!.]*")) and not owner.exists()):

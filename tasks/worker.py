@@ -7,6 +7,7 @@ from typing import Any
 
 import ray
 
+from pagemill.engine import s3
 from pagemill.tasks.jobs import Setup, exit_with_parent
 
 _note = ""
@@ -21,19 +22,32 @@ def note(text: str) -> None:
 class Worker:
     def __init__(self, environment: dict[str, str]) -> None:
         os.environ.update(environment)
-        self.resources = ExitStack()
+        self.resources, self.waited = ExitStack(), 0.0
         exit_with_parent()
 
-    def start(self, setup: Setup, work: Callable[[Any, Any], Any]) -> None:
+    def start(
+        self, setup: Setup, work: Callable[[Any, Any], Any], check: Callable[[], None] | None
+    ) -> str:
+        """Returns its node."""
         note("loading")
+        if check:
+            check()
         self.tool, self.work = self.resources.enter_context(setup()), work
         note("")
+        return ray.get_runtime_context().get_node_id()
 
     def run(self, job: Any) -> Any:
+        self.waited = s3.seconds_waited()
         return self.work(self.tool, job)
 
     def stop(self) -> None:
         self.resources.close()
+        del self.tool, self.work
+
+    @ray.method(concurrency_group="notes")
+    def seconds_waited(self) -> float:
+        """For S3, in this job."""
+        return s3.seconds_waited() - self.waited
 
     @ray.method(concurrency_group="notes")
     def last_note(self) -> str:

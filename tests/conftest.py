@@ -2,17 +2,21 @@
 
 import base64
 import json
+import os
 import socket
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 from hypothesis import settings
 
 import pagemill.models  # before any test imports transformers or TRL
 import pagemill.tasks  # noqa: F401 (before any test imports Prefect or Ray)
+from pagemill.engine import s3
+from pagemill.engine.s3_path import S3Path
 from pagemill.engine.store import prepare_store
 
 settings.register_profile("pagemill", derandomize=True, deadline=None, database=None)
@@ -24,6 +28,53 @@ STUDENT = "HuggingFaceTB/SmolVLM-256M-Instruct"
 @pytest.fixture
 def store(tmp_path):
     return prepare_store(tmp_path / "store", {})
+
+
+@pytest.fixture(scope="session")
+def moto():
+    """A mock S3 server. It notes each request, and a `fault` may answer one in its place."""
+    from moto.server import DomainDispatcherApplication, create_backend_app
+    from werkzeug.serving import WSGIRequestHandler, make_server
+
+    class Quiet(WSGIRequestHandler):
+        def log(self, *_):
+            pass
+
+    def serve(request, respond):
+        server.requests.append((request["REQUEST_METHOD"], request["PATH_INFO"]))
+        if not (fault := server.fault(request)):
+            return mock(request, respond)
+        request["wsgi.input"].read(int(request.get("CONTENT_LENGTH") or 0))
+        respond(f"{fault[0]} Fault", [("Content-Type", "application/xml")])
+        return [f"<Error><Code>{fault[1]}</Code></Error>".encode()]
+
+    mock = DomainDispatcherApplication(create_backend_app)
+    server = make_server("127.0.0.1", 0, serve, threaded=True, request_handler=Quiet)
+    threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+    yield server
+    server.shutdown()
+
+
+@pytest.fixture
+def bucket(moto, monkeypatch, tmp_path):
+    """The URL of a new bucket, with this process and its children set up to reach it."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name, value in {
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{moto.server_port}",
+        "AWS_ACCESS_KEY_ID": "test",
+        "AWS_SECRET_ACCESS_KEY": "test",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        "AWS_MAX_ATTEMPTS": "1",
+        "PAGEMILL_CACHE": str(tmp_path / ".cache"),
+    }.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(s3, "PAUSE_SECONDS", 0.001)
+    moto.requests, moto.fault = [], lambda request: None
+    s3.client().create_bucket(Bucket=(name := uuid4().hex))
+    return S3Path(f"s3://{name}")
 
 
 @pytest.fixture(scope="session")
@@ -106,8 +157,9 @@ class _Handler(BaseHTTPRequestHandler):
             return self.send(answer, "") if isinstance(answer, int) else self.send(200, answer[0])
         if body["model"] != self.server.model:
             return self.send(404, {"error": {"message": f"{body['model']} does not exist"}})
-        (image,) = (part for part in body["messages"][-1]["content"] if "image_url" in part)
-        answer = self.server.answer(base64.b64decode(image["image_url"]["url"].partition(",")[2]))
+        parts = body["messages"][-1]["content"]
+        url = next((part["image_url"]["url"] for part in parts if "image_url" in part), "")
+        answer = self.server.answer(base64.b64decode(url.partition(",")[2]))
         if isinstance(answer, int):
             return self.send(answer, {"error": {"message": self.server.complaint, "code": answer}})
         text, stop = answer

@@ -2,15 +2,15 @@
 
 Every release shard draws on source shards from all over the store, so filling each directly would
 read every source shard again and again. The first pass reads each once and spills the chosen
-samples to scratch files. The second fetches each row from there with one seek.
+samples to scratch objects in the store, which every node can reach. The second fetches its rows
+from there by range.
 """
 
 import hashlib
 import json
 import math
 from collections.abc import Callable, Iterator
-from itertools import pairwise
-from pathlib import Path
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -24,14 +24,16 @@ from pagemill.engine.release import SCHEMA, Shard
 from pagemill.engine.samples.pool import refs_of
 from pagemill.engine.schemas import to_parquet
 from pagemill.engine.shards import load, load_images
-from pagemill.engine.store import Store
+from pagemill.engine.store import Store, in_threads
 
 SHARD_BYTES = 128 << 20
 SHARD_ROWS = 2000
 _SPILL_ROWS = 2000  # for one job, about
+_GAP_BYTES = 64 << 10  # rows that lie nearer than this are fetched together
 
 Places = NDArray[np.int64]
 """For each sample: its spill file, its offset there, and the bytes of its fields and its image."""
+Place = tuple[int, ...]
 
 
 def spill_jobs(pool: pl.DataFrame, rows: Rows) -> list[pl.DataFrame]:
@@ -43,10 +45,12 @@ def spill_jobs(pool: pl.DataFrame, rows: Rows) -> list[pl.DataFrame]:
 
 
 def spill(
-    store: Store, scratch: Path, number: int, samples: pl.DataFrame, recount: Callable[[str], int]
+    store: Store, scratch: str, number: int, samples: pl.DataFrame, recount: Callable[[str], int]
 ) -> Places:
     places = {}
-    with (scratch / str(number)).open("wb") as file:
+
+    def pieces() -> Iterator[bytes]:
+        offset = 0
         for part in samples.partition_by("shard"):
             refs = refs_of(part)
             loaded = zip(load(store, Sample, refs), load_images(store, refs), strict=True)
@@ -55,8 +59,11 @@ def spill(
                     raise AssertionError(f"the tokens of sample {sample.id} do not recount")
                 fields = {name: getattr(sample, name) for name in SCHEMA.names if name != "image"}
                 text = json.dumps(fields).encode()
-                places[sample.id] = number, file.tell(), len(text), len(image)
-                file.writelines([text, image])
+                places[sample.id] = number, offset, len(text), len(image)
+                offset += len(text) + len(image)
+                yield from (text, image)
+
+    store.create(f"{scratch}/{number}", pieces())
     return np.array([places[id] for id in samples["id"]], np.int64)
 
 
@@ -68,8 +75,11 @@ def cut_evenly(tokens: NDArray[np.integer], size: int) -> Iterator[slice]:
     return (slice(*pair) for pair in pairwise(np.unique(cuts)))
 
 
-def write_shard(store: Store, scratch: Path, release: str, number: int, places: Places) -> Shard:
-    rows = [_fetch(scratch, *place) for place in places.tolist()]
+def write_shard(store: Store, scratch: str, release: str, number: int, places: Places) -> Shard:
+    fetched: dict[Place, dict[str, Any]] = {}
+    for found in in_threads(lambda run: _fetch(store, scratch, run), _neighbours(places)):
+        fetched |= found
+    rows = [fetched[place] for place in map(tuple, places.tolist())]
     path = f"shard-{number:05}.parquet"
     name = f"releases/{release}/{path}"
     store.create(name, to_parquet(pa.Table.from_pylist(rows, SCHEMA), places[:, 3].tolist()))
@@ -79,8 +89,22 @@ def write_shard(store: Store, scratch: Path, release: str, number: int, places: 
     return Shard(path=path, rows=len(rows), supervised_tokens=tokens, sha256=sha256)
 
 
-def _fetch(scratch: Path, number: int, offset: int, text: int, image: int) -> dict[str, Any]:
-    with (scratch / str(number)).open("rb") as file:
-        file.seek(offset)
-        row: dict[str, Any] = json.loads(file.read(text))
-        return row | {"image": {"bytes": file.read(image), "path": f"{row['id']}.png"}}
+def _neighbours(places: Places) -> list[list[Place]]:
+    runs: list[list[Place]] = []
+    for place in sorted(set(map(tuple, places.tolist()))):
+        last = runs[-1][-1] if runs else None
+        if last and last[0] == place[0] and place[1] - sum(last[1:]) < _GAP_BYTES:
+            runs[-1].append(place)
+        else:
+            runs.append([place])
+    return runs
+
+
+def _fetch(store: Store, scratch: str, run: list[Place]) -> dict[Place, dict[str, Any]]:
+    number, start = run[0][:2]
+    data, rows = store.read(f"{scratch}/{number}", start, sum(run[-1][1:])), {}
+    for place in run:
+        text, image, end = accumulate((place[1] - start, *place[2:]))
+        row = json.loads(data[text:image])
+        rows[place] = row | {"image": {"bytes": data[image:end], "path": f"{row['id']}.png"}}
+    return rows

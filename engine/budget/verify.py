@@ -110,11 +110,11 @@ def check_whole(store: Store, manifest: Manifest, tallies: Sequence[Tally]) -> I
     for shard in manifest.shards:
         if "/" in shard.path or not fnmatchcase(shard.path, SHARDS):
             yield Fault(shard.path, "listing", f"datasets loads only the {SHARDS} beside the card")
-    for name in store.names(f"{folder}/{SHARDS}"):
+    for name in store.names(str(folder / SHARDS)):
         if listed[name] != 1:
             detail = f"the manifest lists it {listed[name]} times, and datasets loads it once"
             yield Fault(PurePosixPath(name).name, "listing", detail)
-    if not store.exists(f"{folder}/{CARD}"):
+    if not store.exists(str(folder / CARD)):
         yield Fault(CARD, "missing", "the dataset card is not there")
     for code, detail in _total_faults(manifest):
         yield Fault("manifest", code, detail)

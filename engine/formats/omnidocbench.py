@@ -1,14 +1,23 @@
 """OmniDocBench's JSON, as truth to score against and as labels to train on."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path, PureWindowsPath
+from pathlib import PureWindowsPath
 from typing import Any
 
 from pydantic import TypeAdapter
 
-from pagemill.engine.document import Outline
+from pagemill.engine.document import Kind, Outline
 from pagemill.engine.formats.latex import strip_delimiters
+from pagemill.engine.s3_path import Location
 from pagemill.engine.textfiles import Json, parse_json, read_text
+
+KINDS: dict[str, Kind] = {
+    "header": "header",
+    "footer": "footer",
+    "abandon": "footer",
+    "page_number": "page_number",
+    "figure": "figure",
+}
 
 
 @dataclass(frozen=True)
@@ -17,6 +26,13 @@ class Element:
     content: str  # text, LaTeX with its delimiters, or HTML
     order: int | None
     outline: Outline = ()
+
+    @property
+    def kind(self) -> Kind | None:
+        """Where its Markdown would not tell."""
+        if self.category.endswith("_caption"):
+            return "caption"
+        return "footnote" if self.category.endswith("_footnote") else KINDS.get(self.category)
 
     @property
     def markdown(self) -> str:
@@ -104,6 +120,6 @@ class Annotated(Json):
         return whole
 
 
-def read_annotations(path: Path) -> list[Annotated]:
+def read_annotations(path: Location) -> list[Annotated]:
     problem = f"{path} is not OmniDocBench JSON"
     return parse_json(TypeAdapter(list[Annotated]), read_text(path), problem)

@@ -1,11 +1,12 @@
 """A page folder: images, `metadata.jsonl` and `rejects.jsonl`, as Hugging Face's `imagefolder`."""
 
 from collections.abc import Iterator
-from pathlib import Path, PureWindowsPath
+from pathlib import PureWindowsPath
 
 from pydantic import TypeAdapter
 
 from pagemill.engine.document import Kind, Outline
+from pagemill.engine.s3_path import Location
 from pagemill.engine.textfiles import Json, parse_json, read_text
 
 METADATA, REJECTS = "metadata.jsonl", "rejects.jsonl"
@@ -42,7 +43,7 @@ class Row(Json):
         return blocks if same else []
 
 
-def read_rows(metadata: Path) -> Iterator[Row]:
+def read_rows(metadata: Location) -> Iterator[Row]:
     adapter = TypeAdapter(Row)
     for number, line in enumerate(read_text(metadata).split("\n"), 1):
         if line.strip():

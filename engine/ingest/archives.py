@@ -20,7 +20,8 @@ from typing import IO, cast
 from pagemill.engine.document import Reject
 from pagemill.engine.errors import Outage, Rejected
 from pagemill.engine.identity import digest
-from pagemill.engine.ingest.listing import Listed, as_text, is_litter
+from pagemill.engine.ingest.buckets import is_litter
+from pagemill.engine.ingest.listing import Listed, as_text, on_disk
 
 MAX_MEMBERS = 1_000_000
 MAX_BYTES = 256 << 30
@@ -61,13 +62,18 @@ def archive_format(path: Path, head: bytes) -> str | None:
 
 def unpack(archive: Listed, format: str, into: Path) -> list[Reject]:
     """Writes the members under the empty folder `into`, and returns those that it could not."""
+    with on_disk(archive) as path:
+        return _unpack(path, archive.source, format, into)
+
+
+def _unpack(path: Path, archive: str, format: str, into: Path) -> list[Reject]:
     rejects: list[Reject] = []
     folders: dict[tuple[str, ...], Path] = {(): into}
     clashes: Counter[Path] = Counter()
     members = _zip_members if format == "ZIP" else _tar_members
     seen = 0
     try:
-        for name, opener in members(archive.path):
+        for name, opener in members(path):
             parts = [as_text(part) for part in re.split(r"[/\\]", name) if part.strip(".")]
             if any(map(is_litter, parts)):
                 continue
@@ -76,13 +82,13 @@ def unpack(archive: Listed, format: str, into: Path) -> list[Reject]:
                 with _as_rejection(), opener() as stream:
                     _write(stream, _place(parts or ["unnamed"], folders, clashes))
             except Rejected as why:
-                source = "/".join([archive.source, *parts])
+                source = "/".join([archive, *parts])
                 rejects.append(Reject(source, None, why.reason, why.detail))
     except Rejected as why:
         if why.reason != "unreadable" or not seen:
             raise
         detail = f"only its first {seen} members could be reached: {why.detail}"
-        rejects.append(Reject(archive.source, None, why.reason, detail))
+        rejects.append(Reject(archive, None, why.reason, detail))
     if not seen:
         raise Rejected("unreadable", "the archive holds no files")
     return rejects

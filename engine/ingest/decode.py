@@ -11,19 +11,19 @@ from pagemill.engine.errors import Rejected
 from pagemill.engine.ingest import pdf, raster
 from pagemill.engine.ingest.archives import archive_format
 from pagemill.engine.ingest.drawn import MAX_PAGES, Draw, Drawn
-from pagemill.engine.ingest.listing import Listed, is_regular
+from pagemill.engine.ingest.listing import Listed, is_regular, on_disk
 
 ARCHIVES = frozenset({"ZIP", "TAR"})
 
 
 def survey(listed: Listed, passwords: Sequence[str] = ()) -> File:
     """Identifies a file and counts its pages, without drawing any."""
-    with _as_rejection():
-        format, pages = _identify(listed.path, passwords)
+    with on_disk(listed) as path, _as_rejection():
+        format, pages = _identify(path, passwords)
         if format not in ARCHIVES and not 0 < pages <= MAX_PAGES:
             count = f"over {MAX_PAGES:,}" if pages else "no"
             raise Rejected("page_count", f"the file has {count} pages")
-        with listed.path.open("rb") as file:
+        with path.open("rb") as file:
             content = hashlib.file_digest(file, "sha256").hexdigest()[:24]
     return File(listed.stamp, content, format, pages)
 

@@ -3,7 +3,6 @@
 import re
 from dataclasses import replace
 from functools import lru_cache
-from pathlib import Path
 
 from pagemill.engine.document import PICTURES, Block, Outline
 from pagemill.engine.errors import Rejected, UserError
@@ -13,6 +12,7 @@ from pagemill.engine.ingest.drawn import LONGEST_SIDE
 from pagemill.engine.ingest.labels import Label
 from pagemill.engine.ingest.listing import stamp
 from pagemill.engine.metrics.text import printed
+from pagemill.engine.s3_path import Location
 from pagemill.engine.textfiles import read_text
 
 _FRONT_MATTER = re.compile(r"\A---\n[\w-]+:.*\n(?:(?:[\w-]+:.*|[ \t#].*|- .*|)\n)*?---\n")
@@ -36,7 +36,7 @@ def given_markdown(label: Label, number: int, pages: int) -> str:
 
 
 @lru_cache(maxsize=2)
-def _read_pages(path: Path, stamp: str) -> list[str]:
+def _read_pages(path: Location, stamp: str) -> list[str]:
     return _FRONT_MATTER.sub("", read_text(path)).rstrip("\n").removesuffix("\f").split("\f")
 
 

@@ -2,27 +2,23 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from os.path import isfile
 from pathlib import Path
 
 from pagemill.engine.document import Kind, Outline, Reject
 from pagemill.engine.errors import UserError
-from pagemill.engine.formats.omnidocbench import Annotated, read_annotations
-from pagemill.engine.formats.page_folder import METADATA, REJECTS, read_rows
+from pagemill.engine.formats.omnidocbench import KINDS, Annotated, read_annotations
+from pagemill.engine.formats.page_folder import METADATA, REJECTS, Row, read_rows
 from pagemill.engine.ingest.listing import Listed, list_files
+from pagemill.engine.s3_path import Location, S3Path
 
 Part = tuple[Kind | None, str, Outline, int]  # with its Markdown and its rotation
 """Some Markdown, with the kind and the place that its author gave it."""
 
-_KINDS: dict[str, Kind] = {
-    "header": "header",
-    "footer": "footer",
-    "abandon": "footer",
-    "page_number": "page_number",
-    "figure": "figure",
-}
+_LABEL_NAME = re.compile(r"\.(md|jsonl?)$", re.I)
 _PAGE_NAME = re.compile(r"\.(pdf|png|jpe?g|tiff?|webp|hei[cf]|avif|jp2|bmp|gif|p[bgp]m|mpo)$", re.I)
 
 
@@ -31,7 +27,7 @@ class Label:
     """What is known of one file from beside it. Markdown files are read only when needed."""
 
     source: str  # of the file that says so
-    path: Path | None = None
+    path: Location | None = None
     markdown: str | None = None
     parts: tuple[Part, ...] = ()
     size: tuple[float, float] | None = None  # of the image that the outlines were drawn on
@@ -52,32 +48,34 @@ class Label:
 
 @dataclass
 class Labels:
-    files: dict[Path, Listed]  # all but the label files, with any image that only they name
-    of: dict[Path, Label] = field(default_factory=dict)
+    files: dict[Location, Listed]  # all but the label files, with any image that only they name
+    of: dict[Location, Label] = field(default_factory=dict)
     rejects: list[Reject] = field(default_factory=list)
 
 
 def find_labels(listing: Sequence[Listed]) -> Labels:
     found = Labels({each.path: each for each in listing})
-    by_name: dict[str, list[Path]] = defaultdict(list)
-    beside: dict[Path, list[Path]] = defaultdict(list)  # by a Markdown file's path, less ".md"
-    for path in list(found.files):
-        if _PAGE_NAME.search(path.name):
-            by_name[path.name].append(path)
-            for base in (path, path.with_suffix("")):
-                beside[base].append(path)
-                # Also where only the images were named, as by a glob.
-                if (sibling := Path(f"{base}.md")) not in found.files and isfile(sibling):  # noqa: PTH113
-                    (found.files[sibling],) = list_files([sibling])
+    for sibling in _unlisted_markdown(listing):
+        if sibling not in found.files:
+            (found.files[sibling],) = list_files([sibling])
+    # By the text of their paths, since taking a million of them apart is slow.
+    possible = [each for each in found.files.values() if _LABEL_NAME.search(each.source[-6:])]
+    markdown = {str(each.path)[:-3] for each in possible if each.source[-3:].lower() == ".md"}
+    by_name: dict[str, list[Location]] = defaultdict(list)
+    beside: dict[str, list[Location]] = defaultdict(list)  # by a Markdown file's path, less ".md"
+    for each in listing if possible else ():
+        if bases := _bases(each):
+            by_name[each.path.name].append(each.path)
+            for base in markdown.intersection(bases):
+                beside[base].append(each.path)
 
-    for each in list(found.files.values()):
+    for each in possible:
         if each.path.name == METADATA:
-            claims = _page_folder(each)
+            claims = _page_folder(each, found.files)
             found.files.pop(each.path.with_name(REJECTS), None)
         elif _is_omnidocbench(each.path):
-            claims = _omnidocbench(each, by_name)
-        elif each.path.suffix.lower() == ".md" and each.path.with_suffix("") in beside:
-            owners = beside[each.path.with_suffix("")]
+            claims = _omnidocbench(each, by_name, found.files)
+        elif each.path.suffix.lower() == ".md" and (owners := beside.get(str(each.path)[:-3])):
             claims = iter([(each.path.stem, owners, Label(each.source, each.path))])
         else:
             continue
@@ -90,7 +88,25 @@ def find_labels(listing: Sequence[Listed]) -> Labels:
     return found
 
 
-def _attach(found: Labels, name: str, owners: list[Path], label: Label) -> None:
+def _bases(listed: Listed) -> tuple[str, ...]:
+    """The paths, less ".md", that a page's Markdown may have."""
+    path = str(listed.path)
+    return (path, path.rpartition(".")[0]) if _PAGE_NAME.search(path[-5:]) else ()
+
+
+def _unlisted_markdown(listing: Sequence[Listed]) -> Iterator[Location]:
+    """Where only the images were named, as by a glob."""
+    in_folder = cache(lambda folder: set(folder.glob("*.md")))  # one request, not one for each
+    for each in listing:
+        for name in () if each.with_folder else (f"{base}.md" for base in _bases(each)):
+            if isinstance(each.path, S3Path):
+                if name in in_folder(each.path.parent):
+                    yield S3Path(name)
+            elif isfile(name):  # noqa: PTH113
+                yield Path(name)
+
+
+def _attach(found: Labels, name: str, owners: list[Location], label: Label) -> None:
     if len(owners) != 1:
         detail = f"{name} could be any of {len(owners)} files" if owners else f"no file {name}"
         found.rejects.append(Reject(label.source, None, "bad_label", detail))
@@ -104,35 +120,39 @@ def _attach(found: Labels, name: str, owners: list[Path], label: Label) -> None:
         (found.files[path],) = list_files([path])
 
 
-def _inside(folder: Path, name: str) -> list[Path]:
+def _inside(folder: Location, name: str, listed: Container[Location]) -> list[Location]:
     """A label file may name only what lies under its own folder."""
     relative = Path(name.replace("\\", "/"))
     outside = relative.is_absolute() or ".." in relative.parts
-    return [] if outside or not (folder / relative).is_file() else [folder / relative]
+    path = folder / relative
+    return [path] if not outside and (path in listed or path.is_file()) else []
 
 
-def _page_folder(listed: Listed) -> Iterator[tuple[str, list[Path], Label]]:
+def _page_folder(
+    listed: Listed, files: Container[Location]
+) -> Iterator[tuple[str, list[Location], Label]]:
     for row in read_rows(listed.path):
-        document = row.family or row.source or getattr(row, "parent", None) or row.name
-        label = Label(
-            listed.source,
-            markdown=row.markdown,
-            parts=tuple(
-                (b.kind, b.markdown, b.outline or (), b.rotation) for b in row.faithful_blocks
-            ),
-            name=row.name,
-            kin=row.family or f"{listed.source}: {document}",
-            capture=row.capture,
-            licence=row.licence,
-        )
         yield (
             row.file_name or "is named in file_name",
-            _inside(listed.path.parent, row.file_name),
-            label,
+            _inside(listed.path.parent, row.file_name, files),
+            row_label(listed.source, row),
         )
 
 
-def _is_omnidocbench(path: Path) -> bool:
+def row_label(source: str, row: Row) -> Label:
+    document = row.family or row.source or getattr(row, "parent", None) or row.name
+    return Label(
+        source,
+        markdown=row.markdown,
+        parts=tuple((b.kind, b.markdown, b.outline or (), b.rotation) for b in row.faithful_blocks),
+        name=row.name,
+        kin=row.family or f"{source}: {document}",
+        capture=row.capture,
+        licence=row.licence,
+    )
+
+
+def _is_omnidocbench(path: Location) -> bool:
     if path.suffix.lower() != ".json" or not path.is_file():
         return False
     try:
@@ -144,10 +164,10 @@ def _is_omnidocbench(path: Path) -> bool:
 
 
 def _omnidocbench(
-    listed: Listed, by_name: dict[str, list[Path]]
-) -> Iterator[tuple[str, list[Path], Label]]:
+    listed: Listed, by_name: dict[str, list[Location]], files: Container[Location]
+) -> Iterator[tuple[str, list[Location], Label]]:
     folder = listed.path.parent
-    nearby: dict[str, list[Path]] = defaultdict(list)
+    nearby: dict[str, list[Location]] = defaultdict(list)
     for path in [*folder.glob("*"), *folder.glob("*/*")]:
         if _PAGE_NAME.search(path.name):
             nearby[path.stem].append(path)
@@ -155,7 +175,7 @@ def _omnidocbench(
         # By its stem too, since a set of PDFs is annotated on images that may not be kept.
         alike = nearby.get(page.id) or by_name.get(page.image.name, [])
         named = [path for path in alike if path.name == page.image.name]
-        owners = _inside(folder, page.page_info.image_path) or named or alike
+        owners = _inside(folder, page.page_info.image_path, files) or named or alike
         yield page.image.name, owners, _annotated(listed, page)
 
 
@@ -168,7 +188,7 @@ def _annotated(listed: Listed, page: Annotated) -> Label:
     # Without a size, nothing shows that the boxes were drawn on this image.
     size = (width, height) if width and height else None
     parts = tuple(
-        (_kind(each.category), each.markdown, each.outline if size else (), 0)
+        (each.kind, each.markdown, each.outline if size else (), 0)
         for each in elements
         if each.markdown or each.category == "figure"
     )
@@ -177,12 +197,6 @@ def _annotated(listed: Listed, page: Annotated) -> Label:
         markdown="\n\n".join(text for kind, text, *_ in parts if kind != "figure"),
         parts=parts,
         size=size,
-        complete=all(each.markdown or each.category in _KINDS for each in elements),
+        complete=all(each.markdown or each.category in KINDS for each in elements),
         name=page.id,
     )
-
-
-def _kind(category: str) -> Kind | None:
-    if category.endswith("_caption"):
-        return "caption"
-    return "footnote" if category.endswith("_footnote") else _KINDS.get(category)

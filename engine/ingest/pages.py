@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from pagemill.engine.document import File, Reject, Sheet
-from pagemill.engine.errors import Outage, Rejected
+from pagemill.engine.errors import Rejected
 from pagemill.engine.identity import digest, image_digest, seed_of
 from pagemill.engine.images import Pixels, encode_png, grey, shrink
 from pagemill.engine.ingest.capture import detect_capture
@@ -20,8 +20,9 @@ from pagemill.engine.ingest.decode import open_document, survey
 from pagemill.engine.ingest.drawn import Drawn
 from pagemill.engine.ingest.fingerprints import fingerprint
 from pagemill.engine.ingest.labels import Label
-from pagemill.engine.ingest.listing import Listed, stamp
+from pagemill.engine.ingest.listing import Listed, changed, on_disk, stamp
 from pagemill.engine.legibility import is_blank
+from pagemill.engine.s3_path import Location
 from pagemill.engine.shards import Outcome
 
 SHORTEST_SIDE = 16
@@ -34,7 +35,7 @@ class Document:
     listed: Listed
     file: File
     collection: str  # the name of its source in the recipe
-    top: Path  # the file that the user named: itself, or the archive that holds it
+    top: Location  # the file that the user named: itself, or the archive that holds it
     label: Label | None = None
 
 
@@ -76,21 +77,18 @@ def draw_leaves(
     for _, run in groupby(leaves, key=lambda leaf: leaf.document.listed):
         pages = list(run)
         listed, format = pages[0].document.listed, pages[0].document.file.format
-        before = stamp(listed.path)
-        with ExitStack() as stack:
+        is_local, unpacked = isinstance(listed.path, Path), listed.path != pages[0].document.top
+        before = stamp(listed.path) if is_local and unpacked else listed.stamp
+        with on_disk(listed) as path, ExitStack() as stack:
             draw = None
             for leaf in pages:
                 try:
-                    draw = draw or stack.enter_context(
-                        open_document(listed.path, format, passwords)
-                    )
+                    draw = draw or stack.enter_context(open_document(path, format, passwords))
                     yield _sheet(draw(leaf.number, dpi), leaf.may_turn, upright)
                 except Rejected as why:
                     yield _refusal(leaf.reject(why.reason, why.detail))
-        # Whatever was read would be filed under the digest of other bytes.
-        unpacked = listed.path != pages[0].document.top
-        if stamp(listed.path) != (before if unpacked else listed.stamp):
-            raise Outage(f"{listed.source} changed while it was being read; run again")
+        if is_local and stamp(listed.path) != before:
+            raise changed(listed)
 
 
 def _refusal(reject: Reject) -> Outcome:

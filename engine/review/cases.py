@@ -24,7 +24,7 @@ def write_cases(store: Store, cases: Sequence[Case]) -> None:
 
 def read_cases(store: Store) -> list[Case]:
     if not store.exists(_LATEST):
-        raise UserError(f"no page in {store.root} has been voted on; run a recipe --until vote")
+        raise UserError(f"no page in {store.url()} has been voted on; run a recipe --until vote")
     return read_records(store, Case, f"review/cases/{store.read(_LATEST).decode()}.parquet")
 
 

@@ -54,7 +54,7 @@ def import_decisions(store: Store, paths: Sequence[Path]) -> Imported:
             detail = "it was not exported from this store; name the right one with --store"
             refused.append(Refusal(task.id, None, None, "unknown_task", detail))
     if refused and not asked:
-        raise UserError(f"no task was exported from {store.root}; name its store with --store")
+        raise UserError(f"no task was exported from {store.url()}; name its store with --store")
 
     pages, waiting = len(asked) + len(refused), 0
     decisions = []

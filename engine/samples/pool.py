@@ -9,12 +9,13 @@ from itertools import islice
 
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from pagemill.engine.diagnosis.features import FEATURES
 from pagemill.engine.document import Ref
 from pagemill.engine.identity import digest
 from pagemill.engine.shards import Done
-from pagemill.engine.store import Store
+from pagemill.engine.store import Store, in_threads
 
 _NAMES = "family", "split", "task", "stream", "collection", "licence", "shard"
 _SCHEMA = pl.Schema(
@@ -58,16 +59,12 @@ def write_pool(store: Store, pages: Mapping[str, Done]) -> str:
 
 
 def _gather(store: Store, wanted: Mapping[str, Sequence[pa.Array]]) -> pl.DataFrame:
-    shards = {str(store.path(f"{shard}/records.parquet")): shard for shard in wanted}
-    rows = (
-        pl.scan_parquet(
-            list(shards), include_file_paths="shard", glob=False, hive_partitioning=False
-        )
-        .select(_SCHEMA.names())
-        .with_columns(pl.col("shard").replace_strict(shards))
-        .cast(_SCHEMA)
-        .collect()
-    )
+    def read(shard: str) -> pl.DataFrame:
+        with store.open(f"{shard}/records.parquet") as file:
+            table = pq.ParquetFile(file).read(_SCHEMA.names(), use_threads=False)
+        return pl.DataFrame(table).with_columns(shard=pl.lit(shard))
+
+    rows = pl.concat(in_threads(read, wanted)).select(_SCHEMA.names()).cast(_SCHEMA)
     ids = [page for pages in wanted.values() for page in pages]
     if sum(map(len, ids)) == len(rows):
         return rows
@@ -83,7 +80,7 @@ def has_pool(store: Store, pool: str) -> bool:
 
 def read_pool(store: Store, pool: str, *columns: str) -> pl.DataFrame:
     """One row for each sample, without its pixels or its target. `features` must be asked for."""
-    parts = [store.path(name) for name in store.names(f"{_name(pool)}/*.parquet")]
+    parts = sorted(store.fetch(_name(pool)).glob("*.parquet"))
     rows = pl.scan_parquet(parts, glob=False, hive_partitioning=False)
     return rows.select(columns or _FOR_PLANS).collect()
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pagemill.engine.errors import UserError
+from pagemill.engine.s3_path import Location, location
 from pagemill.flows import RECIPES
 
 if TYPE_CHECKING:
@@ -17,6 +18,14 @@ def user_path(text: str) -> Path:
     if "://" in text:
         raise ArgumentTypeError(f"{text} is a URL; give a local path")
     return Path(os.path.expanduser(text))
+
+
+def user_location(text: str) -> Location:
+    """A path, or an s3:// URL."""
+    try:
+        return location(text)
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
 
 
 def positive(text: str) -> int:
@@ -68,7 +77,7 @@ def add_workers(parser: ArgumentParser) -> None:
 
 def add_release(parser: ArgumentParser, model_help: str) -> None:
     help = "a manifest.json, its folder, or a store for its newest release"
-    parser.add_argument("release", type=user_path, metavar="RELEASE", help=help)
+    parser.add_argument("release", type=user_location, metavar="RELEASE", help=help)
     parser.add_argument("--model", metavar="ID_OR_DIR", help=model_help)
 
 
@@ -78,22 +87,16 @@ def add_recipe(parser: ArgumentParser) -> None:
         "--input",
         action="extend",
         nargs="+",
-        type=user_path,
+        type=user_location,
         metavar="PATH",
-        help="files, folders, archives or globs, in place of the recipe's inputs and sources",
+        help="files, folders, archives, globs or s3:// URLs, in place of the recipe's",
     )
 
 
 def read_recipe(options: Namespace) -> "Recipe":
     """The recipe that `add_recipe`'s options name, once its inputs are known to be there."""
-    from pagemill.engine.ingest.listing import check_inputs
-    from pagemill.engine.recipe_files import load_recipe
-    from pagemill.engine.synth.html.files import list_documents
+    from pagemill.flows.start import check_paths, open_recipe
 
-    recipe = load_recipe(options.recipe, RECIPES)
-    if options.input:
-        recipe = recipe.model_copy(update={"inputs": tuple(options.input), "sources": {}})
-    for paths in (recipe.ingest.exclude, *(each.paths for each in recipe.all_sources.values())):
-        check_inputs(paths)
-    list_documents(recipe.synth.html)
+    recipe = open_recipe(options.recipe, options.input)
+    check_paths(recipe)
     return recipe

@@ -2,9 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
-from pagemill.cli.options import add_recipe, read_recipe, user_path
+from pagemill.cli.options import add_recipe, read_recipe, user_location
 from pagemill.cli.result import Result
-from pagemill.engine.errors import UserError
 from pagemill.flows.stages import STAGES
 
 EXAMPLE = "pagemill run local --input ./documents --until release"
@@ -13,7 +12,9 @@ EXAMPLE = "pagemill run local --input ./documents --until release"
 def add_arguments(parser: ArgumentParser) -> None:
     add_recipe(parser)
     parser.add_argument(
-        "--store", type=user_path, help="where work is kept (default: pagemill-store)"
+        "--store",
+        type=user_location,
+        help="a folder or s3:// URL for all work (default: pagemill-store)",
     )
     parser.add_argument(
         "--until",
@@ -29,16 +30,11 @@ def execute(options: Namespace) -> Result:
     recipe = recipe.model_copy(update={"store": (options.store or recipe.store).absolute()})
 
     from pagemill.engine.report.summary import summary_object, summary_text
-    from pagemill.engine.store import prepare_store
     from pagemill.flows.embedded import embedded
-    from pagemill.flows.preflight import check_tools, fetch_models
+    from pagemill.flows.start import prepare
 
-    for check in check_tools(recipe, options.until):
-        if check.problem:
-            raise UserError(check.problem)
-    fetch_models(recipe, options.until)
-    store = prepare_store(recipe.store, recipe.splits.model_dump())
-    with embedded():
+    store = prepare(recipe, options.until)
+    with embedded(recipe):
         from pagemill.flows.loop import loop
 
         run = loop(recipe, options.until)
