@@ -22,7 +22,8 @@ _FENCES = {
 }
 _TAG = re.compile(r"\\tag\s*\{([^{}]*)\}")
 _UNSEEN = re.compile(
-    r"\\(?:left|right)\s*\.|\\(?:label|[hv]space|color)\*?\s*\{[^{}]*\}|(?<=\\\\)\[[\d.]+\w\w\]"
+    r"\\(?:left|right)\s*\.|\\(?:label|[hv]space|color)\*?\s*\{[^{}]*\}"
+    r"|(?<=\\operatorname)\*|(?<=\\\\)\[[\d.]+\w\w\]"
 )
 _SYNONYMS = {
     **dict.fromkeys([*commands.SIZES, *commands.IGNORED, "$", r"\mathop", r"\enspace"], ""),
@@ -69,7 +70,7 @@ def formula_errors(
         for latex in (right, other)
     )
     found = edits(ours, theirs)
-    errors = zip(found, explained(found, right, other), strict=True)
+    errors = zip(found, explained(found, right, other, _printed), strict=True)
     # A brace that came or went with something else is named last.
     for edit, error in sorted(
         errors, key=lambda each: set("{}") >= {*each[0].right, *each[0].wrong}

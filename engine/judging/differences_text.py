@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 from textwrap import dedent
 from typing import NamedTuple
@@ -16,6 +16,7 @@ from pagemill.engine.metrics.text import CJK, plain_text
 
 _QUOTED = 24  # characters
 _LEAST_PASSAGE = 3  # characters that make an omission, rather than a slip
+_MOST_CORRECTIONS = 4  # that are tried out; only the first error of a criterion is reported
 _CONTEXTS = sorted(product(range(7), repeat=2), key=lambda sides: (sum(sides), sides[1]))
 _WRITTEN = re.compile(rf"\\[a-zA-Z]+|[^\W\d_{CJK}]+|\d+|\S")
 _SPACED = re.compile(rf"[^\W{CJK}]")
@@ -63,24 +64,31 @@ def described(edit: Edit) -> str:
     return f"{verb} {quoted(tokens)}" + f" after {quoted(edit.before)}" * bool(short)
 
 
-def explained(found: Sequence[Edit], truth: str, given: str) -> list[str]:
+def explained(
+    found: Sequence[Edit], truth: str, given: str, spelt: Callable[[str], list[str]] | None = None
+) -> list[str]:
     """Each edit in words. A short one quotes the label as it is written, so it can be applied.
 
-    That is possible where the two sources differ by these edits alone, and not in spelling too.
+    That needs sources which differ by these edits alone, and not also in what `spelt` evens out.
     """
+    spelt = spelt or (lambda text: tokens_of([Block("", "text", text)]))
     ours, theirs = (list(_WRITTEN.finditer(text)) for text in (truth, given))
     ranges = _unmatched([token[0] for token in ours], [token[0] for token in theirs])
-    if len(ranges) != len(found):
-        return list(map(described, found))
-    return [
-        _replacement(ours, theirs, *where) or described(edit)
-        for edit, where in zip(found, ranges, strict=True)
-    ]
+    errors = list(map(described, found))
+    if not found or len(ranges) != len(found):
+        return errors
+    goal = "".join(spelt(truth))
+    distance = Indel.distance(goal, "".join(spelt(given)))
+    for number, where in enumerate(ranges[:_MOST_CORRECTIONS]):
+        old, new = _replacement(ours, theirs, *where)
+        if old and Indel.distance(goal, "".join(spelt(given.replace(old, new)))) < distance:
+            errors[number] = f'"{old}" should be "{new}"'
+    return errors
 
 
 def _replacement(
     ours: list[re.Match[str]], theirs: list[re.Match[str]], right: slice, wrong: slice
-) -> str:
+) -> tuple[str, str]:
     """With as few of the tokens around it as make it occur once in the label."""
 
     def written(tokens: list[re.Match[str]]) -> str:
@@ -96,8 +104,8 @@ def _replacement(
         if max(len(old), len(new)) > _QUOTED or set(old + new) & set('"\n'):
             continue
         if old and new and theirs[0].string.count(old) == 1:
-            return f'"{old}" should be "{new}"'
-    return ""
+            return old, new
+    return "", ""
 
 
 def tokens_of(blocks: Sequence[Block]) -> list[str]:
@@ -116,8 +124,8 @@ def text_errors(truth: Sequence[Block], given: Sequence[Block]) -> Iterator[Find
     if found and Counter(ours) == Counter(theirs):
         yield Finding("characters", f"{quoted(found[0].wrong or found[0].right)} is out of order")
         return
-    sources = (" ".join(map(plain_text, blocks)) for blocks in (truth, given))
-    for edit, error in zip(found, explained(found, *sources), strict=True):
+    right, other = (" ".join(map(plain_text, blocks)) for blocks in (truth, given))
+    for edit, error in zip(found, explained(found, right, other), strict=True):
         fewer, more = sorted(len("".join(side)) for side in (edit.right, edit.wrong))
         if more >= 2 * fewer + _LEAST_PASSAGE:
             yield Finding("completeness", described(edit))

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pagemill.engine.document import Block
+from pagemill.engine.geometry import bounds
 from pagemill.engine.images import Pixels, grey, shrink
 from pagemill.engine.judging.labels import Label
 from pagemill.engine.samples.crops import MARGIN, crop
@@ -18,8 +19,17 @@ LONGEST_SIDE = 1024
 
 
 def region(page: Pixels, block: Block, longest_side: int = LONGEST_SIDE) -> Pixels:
-    """Turned upright by quarters. Raises `Rejected` if the block's outline is off the page."""
-    upright = np.rot90(crop(page, block.outline), round(block.rotation / 90))
+    """Turned upright. Raises `Rejected` if the block's outline is off the page."""
+    upright = crop(page, block.outline)
+    if block.rotation % 90 and block.outline != bounds(block.outline).outline:
+        turn = cv2.getRotationMatrix2D((0, 0), block.rotation, 1)
+        points = np.array(block.outline) @ turn[:, :2].T
+        turn[:, 2] = MARGIN - points.min(axis=0)
+        width, height = (math.ceil(side) + 2 * MARGIN for side in np.ptp(points, axis=0))
+        turned = cast(Pixels, cv2.warpAffine(page, turn, (width, height), flags=cv2.INTER_CUBIC))
+        upright = crop(turned, tuple((x, y) for x, y in (points + turn[:, 2]).tolist()))
+    else:
+        upright = np.rot90(upright, round(block.rotation / 90))
     return shrink(np.ascontiguousarray(upright), longest_side)
 
 
@@ -29,7 +39,7 @@ def block_label(blocks: Sequence[Block], original: Pixels | None) -> Label:
         return Label(tuple(blocks))
     height, width = original.shape[:2]
     label = Label(tuple(blocks), width, height)
-    levels = grey(original)
+    levels = _unmasked(grey(original))
     if not len(lines := _lines(ink := _ink(levels))):
         return label
     first, last = (np.flatnonzero(ink[top:bottom].any(axis=0)) for top, bottom in lines[[0, -1]])
@@ -37,11 +47,22 @@ def block_label(blocks: Sequence[Block], original: Pixels | None) -> Label:
     sans, bold = _typeface(levels[slice(*lines[0]), first[0] : first[-1] + 1])
     return replace(
         label,
-        lines=len(lines) - 1 + math.ceil(100 * (np.ptp(last) + 1) / (np.ptp(whole) + 1)) / 100,
+        lines=len(lines) - 1 + float((np.ptp(last) + 1) / (np.ptp(whole) + 1)),
         indent=round(float(first[0] - whole[0]) / width, 3),
         sans=sans,
         bold=bold,
     )
+
+
+def _unmasked(levels: Pixels) -> Pixels:
+    """With paper in place of the black that a crop has outside a polygon."""
+    _, parts = cv2.connectedComponents((levels == 0).astype(np.uint8))
+    corners = parts[[0, 0, -1, -1], [0, -1, 0, -1]]
+    outside = np.isin(parts, corners[corners > 0]).astype(np.uint8)
+    outside = cast(Pixels, cv2.dilate(outside, np.ones((3, 3), np.uint8)))
+    if not 0 < outside.mean() < 1:
+        return levels
+    return np.where(outside, np.uint8(np.median(levels[outside == 0])), levels)
 
 
 def _ink(levels: Pixels) -> Pixels:
@@ -67,7 +88,9 @@ def _typeface(line: Pixels) -> tuple[bool, bool]:
     line, zoom = line[:, : 30 * len(line)], 64 / len(line)
     ink = _ink(cast(Pixels, cv2.resize(line, (math.ceil(line.shape[1] * zoom), 64))))
     stem, level = _stroke(ink), _stroke(ink.T)
-    bold = stem / 64 > 0.12 + 0.4 / len(line)  # small type blurs, and so looks heavier
+    profile = ink.sum(axis=1)
+    x_height = max(1, int((profile > 0.45 * profile.max()).sum()))
+    bold = stem > 0.215 * x_height + 0.45 * zoom  # with what the blur of a pixel adds
     return level > (0.7 if bold else 0.79) * stem, bold
 
 

@@ -51,7 +51,9 @@ MACROS = {
 _DEFINES = re.compile(r"\\g?def(?![a-zA-Z])")  # KaTeX's own \tag needs these two
 _ALIGNED = re.compile(r"(\\(?:begin|end)\s*)\{(?:eqnarray|flalign|multline)\*?\}")
 _COMMENT = re.compile(r"(\\.)|%", re.DOTALL)
-_UNPRINTED = dict.fromkeys([0xAD, 0x200B, 0x2060, 0xFEFF, 0xFE0E, 0xFE0F])
+_UNPRINTED = dict.fromkeys([0xAD, 0x200B, 0x200E, 0x200F, 0x2060, 0xFEFF, 0xFE0E, 0xFE0F])
+# Controls, which can reverse what follows them, and the sign of a character that was lost.
+_MISLEADING = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffd]")
 _MATHS_LETTERS = range(0x1D400, 0x1D800)  # KaTeX has these in fonts of its own
 _NUMBERED = re.compile(r"\W?\w{1,4}[.)）、\]]|[^\w\s$]")
 
@@ -100,6 +102,7 @@ def _printable(text: str, missing: set[str], *, maths: bool = False) -> str:
     text = unicodedata.normalize("NFC", text).translate(_UNPRINTED)
     absent = set().union(*(lacking(any_script_font(name), text) for name in FONTS.values()))
     absent = {each for each in absent if not (maths and ord(each) in _MATHS_LETTERS)}
+    absent.update(_MISLEADING.findall(text))
     missing |= absent
     return text.translate({ord(each): f"[U+{ord(each):04X}]" for each in absent})
 

@@ -18,18 +18,20 @@ _OVERHANG = 0.01  # of the longest side
 def layout_svg(label: Label, width: int, height: int) -> tuple[str, bool]:
     """With whether anything is hidden: an outline off the page, or a tag under another."""
     scale, side = width / label.width, max(width, height)
-    size = max(9, side / _TAGS_DOWN / max(1, len(label.blocks) / 50) ** 0.5)
     drawn = [
         (number, block, [(x * scale, y * scale) for x, y in block.outline])
         for number, block in enumerate(label.blocks, 1)
         if 0 < len(block.outline) <= MAX_POINTS and math.isfinite(sum(map(sum, block.outline)))
     ]
     boxes = [bounds(points) for _, _, points in drawn]
+    # Smaller on a crowded page, where tags would cover the boxes.
+    size = round(max(9, side / _TAGS_DOWN / max(1, len(drawn) / 20) ** 0.5))
     small = [box for box in boxes if box.area < 40 * size**2]
     shapes, tags, centres, hidden = [], [], [], len(drawn) < len(label.blocks)
     taken: list[Box] = []
     for (number, block, points), box in zip(drawn, boxes, strict=True):
-        name = f"{number} {block.kind}" + f" {block.rotation % 360}°" * bool(block.rotation % 360)
+        tilted = 10 < block.rotation % 360 < 350  # a photograph's slight tilts show in the arrow
+        name = f"{number} {block.kind}" + f" {block.rotation % 360}°" * tilted
         places = _tag_places(box, (0.61 * len(name) + 1.3) * size, 1.1 * size, width, height)
         free = (p for p in places if all(share_inside(p, other) < 0.08 for other in taken))
         # The first place that leaves the small boxes in view, or else the one that hides least.

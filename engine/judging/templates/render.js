@@ -56,7 +56,7 @@
       return content.scrollWidth <= content.clientWidth + 1 && content.offsetHeight <= tallest;
     };
     if (!width) {
-      style.cssText += `width:fit-content;max-width:${widest / natural}px`;
+      style.cssText += `width:max-content;max-width:${widest / natural}px`;
       return natural;
     }
     // In as many lines as the original has, so that each word lies near its twin.
