@@ -28,6 +28,25 @@ from pagemill.engine.upkeep.settings import Refresh
 Dpi = Annotated[int, Field(strict=True, ge=50, le=600)]
 UNNAMED = "inputs"
 MAX_VIEWS = 1000
+_WORKED: tuple[str, ...] = (
+    "survey",
+    "unpack",
+    "draw",
+    "compare",
+    "pages",
+    "reviewed",
+    "annotate",
+    "vote",
+    "judge",
+    "self-judge",
+    "synth",
+    "html",
+    "degrade",
+    "samples",
+    "release",
+    "train",
+    "predict",
+)
 MAX_SYNTHETIC_PAGES = 10_000_000
 
 
@@ -149,6 +168,14 @@ class Resources(Settings):
 class Cluster(Settings):
     address: str | None = None  # or else RAY_ADDRESS, or else a Ray of the run's own
     stages: dict[str, Resources] = {}
+
+    @field_validator("stages")
+    @classmethod
+    def _stages_exist(cls, stages: dict[str, Resources]) -> dict[str, Resources]:
+        for name in stages:
+            if name not in _WORKED and not name.startswith(("annotate-", "self-judge-")):
+                raise ValueError(f"no stage is called {name}; the stages are {', '.join(_WORKED)}")
+        return stages
 
 
 class Recipe(Settings):

@@ -44,6 +44,9 @@ class S3Path(str):
     def is_file(self) -> bool:
         return self != self.parent and s3.head(self) is not None
 
+    def is_dir(self) -> bool:
+        return any(s3.scan(f"{self}/", page=2))
+
     def open(self, mode: Literal["rb"]) -> BinaryIO:
         return cast(BinaryIO, s3.Reader(self))
 

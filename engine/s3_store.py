@@ -31,7 +31,7 @@ class S3Store(Store):
     def exists(self, name: str) -> bool:
         if self.locate(name).is_file():
             return True
-        if not any(s3.scan(f"{self.url(name)}/", page=2)):
+        if not self.locate(name).is_dir():
             return False
         claim = s3.head(self.root / name / _CLAIM)
         return not (claim and claim.size)

@@ -128,7 +128,8 @@ def _hire(shape: Shape) -> _Call:
     if session.spare:
         return _Call(session.spare.pop()[1], is_spare=True)
     options: Any = {"num_cpus": shape.cpus, "num_gpus": shape.gpus}
-    actor_class: Any = ray.remote(**options, concurrency_groups={"notes": 1})(Worker)
+    options["concurrency_groups"] = {"notes": 1}
+    actor_class: Any = ray.remote(**options)(Worker)
     return _Call(actor_class.remote(worker_environment(shape.cpus)))
 
 

@@ -26,6 +26,9 @@ from pagemill.tasks.pool import local_pool
 
 _MOST_COMPARED = 50  # files of one size, for each sampled file
 
+# Guesses, for the self-judge: a page's blocks and layout, and how many cost as much as reading it.
+_PAIRS_A_PAGE, _PAIRS_A_READING = 15, 5
+
 
 @dataclass(frozen=True)
 class Cost:
@@ -150,10 +153,13 @@ def _calls_per_page(recipe: Recipe) -> int:
 
 def _cost(recipe: Recipe, annotated: float, stored_bytes: float, cap: int | None) -> Cost:
     pages, assumed = round(annotated), recipe.estimate
-    on_gpu = sum(expert.adapter not in TEXT_ONLY for expert in recipe.experts.values())
+    on_gpu: float = sum(expert.adapter not in TEXT_ONLY for expert in recipe.experts.values())
     calls = pages * _calls_per_page(recipe)
     judged = round(pages * assumed.judged_share) if recipe.judge else 0
-    if cap is not None:  # the judge spends what the experts leave
+    pairs = pages * _PAIRS_A_PAGE if recipe.self_judge else 0
+    if cap is not None:  # the judges spend what the experts leave
         judged = min(judged, cap - calls)
+        pairs = min(pairs, cap - calls - judged)
+    calls, on_gpu = calls + pairs, on_gpu + pairs / max(pages, 1) / _PAIRS_A_READING
     hours = (pages * on_gpu + judged) / assumed.pages_per_gpu_second / 3600
     return Cost(pages, calls + judged, hours, hours * assumed.gpu_hour_price, round(stored_bytes))

@@ -153,7 +153,8 @@ def is_lost(node: str) -> bool:
     if not session.address:
         return False
     pinned = NodeAffinitySchedulingStrategy(node, soft=False)
-    probe: Any = ray.remote(num_cpus=0, max_retries=0, scheduling_strategy=pinned)(lambda: None)
+    options: Any = {"num_cpus": 0, "max_retries": 0, "scheduling_strategy": pinned}
+    probe: Any = ray.remote(**options)(lambda: None)
     try:
         ray.get(probe.remote(), timeout=_PROBE_SECONDS)
     except RayError:
@@ -163,7 +164,9 @@ def is_lost(node: str) -> bool:
 
 def resources(stage: str) -> Resources:
     stages = session.recipe.cluster.stages if session.recipe else {}
-    return stages.get(stage) or stages.get(stage.partition("-")[0]) or Resources()
+    # "annotate" stands for every "annotate-ADAPTER" that is not named itself.
+    names = [name for name in stages if f"{stage}-".startswith(f"{name}-")]
+    return stages[max(names, key=len)] if names else Resources()
 
 
 def capacity(workers: Workers[Any]) -> tuple[int, Shape]:

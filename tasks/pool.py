@@ -7,6 +7,7 @@ import multiprocessing
 import os
 import signal
 import sys
+import threading
 import time
 import warnings
 from collections import deque
@@ -19,6 +20,7 @@ from typing import Any, cast
 import cloudpickle
 import cv2
 
+from pagemill.engine import s3
 from pagemill.tasks.jobs import Crash, Job, Runner, Workers, exit_with_parent
 from pagemill.tasks.progress import Progress
 
@@ -38,12 +40,12 @@ def _run_jobs(
             while jobs and len(busy) < min(most, workers.most or most):
                 idle = next((pipe for pipe in processes if pipe not in busy), None)
                 pipe = idle or _start(workers, processes)
-                busy[pipe] = jobs.popleft(), time.monotonic() + (workers.job_seconds or 1e9)
+                busy[pipe] = jobs.popleft(), _clock(processes[pipe]) + (workers.job_seconds or 1e9)
                 with suppress(OSError):  # a dead worker shows as the end of its pipe
                     pipe.send(busy[pipe][0])
             ready = wait(list(busy), timeout=1)
             for pipe, (job, deadline) in list(busy.items()):
-                if pipe in ready or time.monotonic() > deadline:
+                if pipe in ready or _clock(processes[pipe]) > deadline:
                     result = _receive(pipe) if pipe in ready else Crash("it hung")
                     del busy[pipe]
                     if isinstance(result, Crash):
@@ -58,10 +60,24 @@ def _start(workers: Workers[Any], processes: dict[Connection, Any]) -> Connectio
     # A fork saves each worker a second of imports, but is not safe on macOS.
     context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     ours, theirs = context.Pipe()
-    processes[ours] = context.Process(target=_serve, args=(theirs, cloudpickle.dumps(workers)))
+    waited, pickled = context.RawValue("d"), cloudpickle.dumps(workers)
+    processes[ours] = context.Process(target=_serve, args=(theirs, pickled, waited))
+    processes[ours].waited = waited
     with theirs, warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         processes[ours].start()
     return cast(Connection, ours)
+
+
+def _clock(process: Any) -> float:
+    """It stands still while the worker waits for S3."""
+    return float(time.monotonic() - process.waited.value)
+
+
+def _report_waits(waited: Any) -> None:
+    before = s3.seconds_waited()
+    while True:
+        time.sleep(0.2)
+        waited.value = s3.seconds_waited() - before
 
 
 def _stop(process: Any) -> None:
@@ -81,10 +97,11 @@ def _receive(pipe: Connection) -> Any:
     return result
 
 
-def _serve(pipe: Connection, pickled: bytes) -> None:
+def _serve(pipe: Connection, pickled: bytes, waited: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # where native decoders complain
     exit_with_parent()
+    threading.Thread(target=_report_waits, args=(waited,), daemon=True).start()
     workers: Workers[Any] = cloudpickle.loads(pickled)
     try:
         with workers.setup() as tool:

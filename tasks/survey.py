@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from importlib.metadata import version
+from itertools import compress
 
 from pagemill.engine.document import File, Reject
 from pagemill.engine.errors import Rejected
+from pagemill.engine.identity import digest
 from pagemill.engine.ingest.archives import unpack
 from pagemill.engine.ingest.decode import ARCHIVES
 from pagemill.engine.ingest.labels import Labels, find_labels
@@ -23,6 +25,7 @@ from pagemill.tasks.stage import Stage, run_stage
 MAX_NESTING = 4  # archives inside archives
 SURVEY_SECONDS = 90
 UNPACK_SECONDS = 6 * 3600
+_VERSION = 1
 _LOST = "rejects.parquet"
 
 
@@ -53,10 +56,11 @@ def survey_source(
     for depth in range(MAX_NESTING + 1):
         if not listing:
             break
-        paired = find_labels(listing) if labels else Labels({each.path: each for each in listing})
+        paired = _pair(store, listing) if labels else Labels({each.path: each for each in listing})
         found.rejects += paired.rejects
         archives = []
-        for listed, file in _count_pages(runner, store, settings, [*paired.files.values()], found):
+        files = [*paired.files.values()]
+        for listed, file in _count_pages(runner, store, settings, files, _key(labels), found):
             top = tops.get(listed.path, listed.path)
             document = Document(listed, file, name, top, paired.of.get(listed.path))
             if file.format not in ARCHIVES:
@@ -72,13 +76,24 @@ def survey_source(
     return found
 
 
+def _key(labels: bool) -> str:
+    return digest(_VERSION, decoders(), labels)
+
+
+def _pair(store: Store, listing: Sequence[Listed]) -> Labels:
+    """A JSON file that was surveyed before was first searched for labels, and had none."""
+    stamps = [each.stamp for each in listing if each.source.endswith(".json")]
+    known = recall(store, _key(True), stamps) if stamps else []
+    return find_labels(listing, set(compress(stamps, known)))
+
+
 def _count_pages(
-    runner: Runner, store: Store, settings: Ingest, listing: list[Listed], found: Surveyed
+    runner: Runner, store: Store, settings: Ingest, listing: list[Listed], key: str, found: Surveyed
 ) -> list[tuple[Listed, File]]:
     secrets = passwords(settings)
     stage: Stage[Listed] = Stage(
         name="survey",
-        version=1,
+        version=_VERSION,
         settings=decoders(),
         record=File,
         workers=Workers(
@@ -88,7 +103,6 @@ def _count_pages(
         shard_size=256,
         blame=lambda listed, cause: Reject(listed.source, None, "crashed", cause),
     )
-    key = stage.folder.rpartition("/")[2]
     known = recall(store, key, [each.stamp for each in listing])
     new = {each.stamp: each for each, old in zip(listing, known, strict=True) if not old}
     let_settle(new.values())

@@ -15,11 +15,12 @@ from pagemill.engine.identity import image_digest
 from pagemill.engine.images import encode_png
 from pagemill.engine.ingest.decode import open_document
 from pagemill.engine.ingest.drawn import LONGEST_SIDE, Drawn
-from pagemill.engine.ingest.listing import is_regular, list_files
+from pagemill.engine.ingest.listing import is_regular, list_paths
 from pagemill.engine.ingest.raster import count_pages, image_format
 from pagemill.engine.textfiles import parse_json, read_text
 
 _SUFFIXES = "avif bmp gif heic heif jp2 jpeg jpg pbm pdf pgm png ppm tif tiff webp"
+SUFFIXES = frozenset(_SUFFIXES.split())
 _LONGEST_ID = 240  # bytes, so that `<id>.md` is a file name everywhere
 _INGEST = "run pagemill ingest on it first"
 
@@ -53,9 +54,8 @@ def list_pages(folder: Path) -> list[FolderPage]:
     if (folder / METADATA).exists():
         pages = _listed(folder / METADATA)
     else:
-        paths = (each.path for each in list_files([folder]))
-        suffixes = _SUFFIXES.split()
-        pages = [FolderPage(p.stem, p) for p in paths if p.suffix[1:].lower() in suffixes]
+        paths = list_paths([folder])
+        pages = [FolderPage(p.stem, p) for p in paths if p.suffix[1:].lower() in SUFFIXES]
     if all(page.path.suffix.lower() == ".pdf" for page in pages):
         raise UserError(f"no page images in {folder}; make them with pagemill ingest")
     uses = Counter(page.id.casefold() for page in pages)

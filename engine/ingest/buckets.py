@@ -22,7 +22,7 @@ def find_objects(given: S3Path, stores: set[str]) -> Iterator[tuple[s3.Found, bo
     """
     if given != given.parent and (found := s3.head(given)):
         yield found, False
-    elif any(s3.scan(f"{given}/", page=2)):
+    elif given.is_dir():
         yield from ((each, True) for each in _below(given, f"{given}/", stores))
     elif (start := literal_start(given)) == given:
         raise UserError(f"no object or prefix at {given}; check the URL")

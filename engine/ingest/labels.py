@@ -53,7 +53,8 @@ class Labels:
     rejects: list[Reject] = field(default_factory=list)
 
 
-def find_labels(listing: Sequence[Listed]) -> Labels:
+def find_labels(listing: Sequence[Listed], plain: Container[str] = ()) -> Labels:
+    """`plain` has the stamps of JSON files that are known to hold no labels."""
     found = Labels({each.path: each for each in listing})
     for sibling in _unlisted_markdown(listing):
         if sibling not in found.files:
@@ -73,7 +74,7 @@ def find_labels(listing: Sequence[Listed]) -> Labels:
         if each.path.name == METADATA:
             claims = _page_folder(each, found.files)
             found.files.pop(each.path.with_name(REJECTS), None)
-        elif _is_omnidocbench(each.path):
+        elif each.stamp not in plain and _is_omnidocbench(each.path):
             claims = _omnidocbench(each, by_name, found.files)
         elif each.path.suffix.lower() == ".md" and (owners := beside.get(str(each.path)[:-3])):
             claims = iter([(each.path.stem, owners, Label(each.source, each.path))])

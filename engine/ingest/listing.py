@@ -67,6 +67,11 @@ def list_files(
     return [found[key] for key in sorted(found)]
 
 
+def list_paths(inputs: Sequence[str | Path]) -> list[Path]:
+    """For the commands that read this machine's files only."""
+    return [each.path for each in list_files(inputs) if isinstance(each.path, Path)]
+
+
 def list_unpacked(archive: Listed, folder: Location) -> list[Listed]:
     members = (
         (_object(each, True) for each in s3.scan(f"{folder}/"))

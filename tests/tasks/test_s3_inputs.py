@@ -1,5 +1,6 @@
 import io
 import os
+import time
 import zipfile
 
 import pytest
@@ -12,6 +13,7 @@ from pagemill.engine.ingest.pages import Leaf, draw_leaves
 from pagemill.engine.recipe import Ingest
 from pagemill.engine.store import Store
 from pagemill.tasks.jobs import IN_PLACE
+from pagemill.tasks.pool import local_pool
 from pagemill.tasks.survey import survey_source
 
 
@@ -58,7 +60,7 @@ def test_objects_and_members_keep_their_labels_and_are_read_once(bucket, moto, p
         archive.writestr("in/c.md", "member")
     files = {"a.png": png(1), "a.md": b"one\r\ntwo", "set/b.png": png(2), "bad.pdf": b"%PDF-"}
     files["set/metadata.jsonl"] = b'{"file_name": "b.png", "markdown": "row"}'
-    put(top := bucket / "in", files | {"z.zip": packed.getvalue()})
+    put(top := bucket / "in", files | {"c.json": b"{}", "z.zip": packed.getvalue()})
     store = Store(bucket / "store")
     found = survey(store, top)
     leaves = [Leaf(each, 1) for each in found.documents]
@@ -67,15 +69,13 @@ def test_objects_and_members_keep_their_labels_and_are_read_once(bucket, moto, p
         top / "set/b.png": "row",
         top / "z.zip/in/c.png": "member",
     }
-    assert [(each.source, each.reason) for each in found.rejects] == [
-        (top / "bad.pdf", "unreadable")
-    ]
+    assert [each.source for each in found.rejects] == [top / "bad.pdf", top / "c.json"]
     assert all(each.records for each in draw_leaves(leaves, 150, [], None))
     assert survey(store, top / "*.png").documents[0].label.path == top / "a.md"
 
     moto.requests.clear()
     assert survey(store, top) == found
-    assert not [path for _, path in moto.requests if path.endswith((".png", ".zip", ".pdf"))]
+    assert not [path for _, path in moto.requests if path.endswith((".png", ".zip", ".json"))]
     put(top, {"a.png": png(4)})
     with pytest.raises(Outage, match="changed while"):
         list(draw_leaves(leaves[:1], 150, [], None))
@@ -118,3 +118,11 @@ def test_a_file_is_not_read_within_the_tick_of_its_stamp(tmp_path, store, png, m
     monkeypatch.setattr(listing, "_status", lambda path: stopped)
     monkeypatch.setattr("time.sleep", lambda tick: tick >= 1 and put(top, {"a.png": b"other"}))
     assert [each.reason for each in survey(store, top / "a.png").rejects] == ["unsupported"]
+
+
+def test_a_slow_s3_is_not_a_file_that_hangs(bucket, moto, store, png, monkeypatch):
+    put(bucket, {"a.png": png(1)})
+    monkeypatch.setattr("pagemill.tasks.survey.SURVEY_SECONDS", 1.5)
+    moto.fault = lambda request: time.sleep(3 * request["PATH_INFO"].endswith(".png"))
+    found = survey_source(local_pool(1), store, Ingest(), "inputs", list_files([bucket]), False)
+    assert (len(found.documents), found.rejects) == (1, [])

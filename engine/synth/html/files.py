@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pagemill.engine.errors import Rejected, UserError
 from pagemill.engine.identity import digest, image_digest
-from pagemill.engine.ingest.listing import as_text, is_regular, list_files
+from pagemill.engine.ingest.listing import as_text, is_regular, list_paths
 
 MAX_DOCUMENT_BYTES = 16 << 20
 MAX_ASSET_BYTES = 64 << 20  # for all that one document loads
@@ -27,9 +27,9 @@ ASSETS = {
 def list_documents(inputs: Sequence[str | Path]) -> list[Path]:
     """The HTML files under files, folders and patterns, in order of path."""
     for given in inputs:
-        if not any(_is_document(listed.path) for listed in list_files([given])):
+        if not any(map(_is_document, list_paths([given]))):
             raise UserError(f"no HTML at {as_text(given)}; give .html, .htm or .xhtml files")
-    return [listed.path for listed in list_files(inputs) if _is_document(listed.path)]
+    return [path for path in list_paths(inputs) if _is_document(path)]
 
 
 def _is_document(path: Path) -> bool:
