@@ -8,11 +8,14 @@ from pydantic import BaseModel, Field
 from pydantic_core import to_json
 
 from pagemill.engine.diagnosis.findings import Diagnosis, Score
+from pagemill.engine.judging.tally import Tally
 from pagemill.engine.ledger import Fate
 from pagemill.engine.samples.labelled import Labelled
 from pagemill.engine.store import Store
+from pagemill.engine.upkeep.diff import Diff
 
 _LATEST = "runs/latest"
+_LATEST_NIGHT = "runs/latest-night"
 
 
 class Made(BaseModel):
@@ -20,6 +23,26 @@ class Made(BaseModel):
 
     kept: int
     refused: dict[str, int]
+
+
+class Standard(BaseModel):
+    """What the nights that passed lead a later one to expect."""
+
+    voted: int = 0
+    agreed: int = 0  # of the voted pages
+    accepted: int = 0  # pages in the last of those nights
+
+
+class Night(BaseModel):
+    """What a refresh adds to its run."""
+
+    started: datetime
+    new_pages: int = 0  # that the experts voted on for the first time
+    held: list[str] = []  # why its release did not become `latest`
+    overridden: str | None = None  # the held night that a person accepted
+    standard: Standard = Standard()
+    diff: Diff | None = None
+    training: str = ""
 
 
 class Run(BaseModel):
@@ -36,6 +59,8 @@ class Run(BaseModel):
     checkpoints: list[str] = []
     diagnosis: Diagnosis | None = None
     scores: list[Score] = []
+    night: Night | None = None
+    self_judge: Tally | None = None
 
     @property
     def report(self) -> str:
@@ -53,10 +78,23 @@ def write_ledger(store: Store, run: Run, fates: Iterable[Fate]) -> None:
 
 def record_run(store: Store, run: Run) -> None:
     store.create(f"runs/{run.id}/run.json", run.model_dump_json(indent=2).encode())
+    if run.night:
+        store.replace(_LATEST_NIGHT, run.id.encode())
     store.replace(_LATEST, run.id.encode())
 
 
+def read_run(store: Store, run: str) -> Run | None:
+    name = f"runs/{run}/run.json"
+    return Run.model_validate_json(store.read(name)) if store.exists(name) else None
+
+
 def latest_run(store: Store) -> Run | None:
-    if not store.exists(_LATEST):
-        return None
-    return Run.model_validate_json(store.read(f"runs/{store.read(_LATEST).decode()}/run.json"))
+    return _pointed_at(store, _LATEST)
+
+
+def latest_night(store: Store) -> Run | None:
+    return _pointed_at(store, _LATEST_NIGHT)
+
+
+def _pointed_at(store: Store, pointer: str) -> Run | None:
+    return read_run(store, store.read(pointer).decode()) if store.exists(pointer) else None

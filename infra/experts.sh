@@ -6,9 +6,14 @@ set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 home=${EXPERTS_HOME:-${here%/*}/.experts}
 patience=${EXPERTS_START_SECONDS:-1800}  # a first start downloads the weights
+percent=${EXPERTS_GPU_PERCENT:-90}  # of each GPU's memory, for its servers together
+# shellcheck disable=SC2034  # the definitions read it
+host=${EXPERTS_HOST:-127.0.0.1}  # in a pod, 0.0.0.0
 
 say() { echo "experts: $*" >&2; }
 fail() { say "$*"; exit 1; }
+
+[[ $percent =~ ^[1-9][0-9]?$ ]] || fail "EXPERTS_GPU_PERCENT is $percent; give a number from 1 to 99"
 
 gpus=()
 if listed=$(nvidia-smi --query-gpu=index --format=csv,noheader 2>/dev/null); then
@@ -87,7 +92,7 @@ start() {
   if [ "$on_gpu" = yes ]; then
     local place=$((placed % ${#gpus[@]}))
     local sharing=$(((on_gpus - place + ${#gpus[@]} - 1) / ${#gpus[@]}))
-    gpu=${gpus[place]} memory=$(printf '0.%02d' $((90 / sharing))) placed=$((placed + 1))
+    gpu=${gpus[place]} memory=$(printf '0.%02d' $((percent / sharing))) placed=$((placed + 1))
   fi
   port_is_free
   say "starting $name${gpu:+ on GPU $gpu}"

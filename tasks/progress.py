@@ -2,8 +2,8 @@
 
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 
 from rich.console import Console
@@ -31,6 +31,10 @@ class Progress:
         return Text(str(self))
 
 
+# Each is entered for as long as a stage's progress is shown. Only flows add one: see artifacts.py.
+WATCHERS: list[Callable[[Progress], AbstractContextManager[None]]] = []
+
+
 @contextmanager
 def show_progress(label: str, total: int = 0) -> Iterator[Progress]:
     console = Console(stderr=True, soft_wrap=True)
@@ -45,7 +49,11 @@ def show_progress(label: str, total: int = 0) -> Iterator[Progress]:
     if not console.is_terminal:
         threading.Thread(target=beat, daemon=True).start()
     try:
-        with live if console.is_terminal else nullcontext():
+        with ExitStack() as stack:
+            if console.is_terminal:
+                stack.enter_context(live)
+            for watch in WATCHERS:
+                stack.enter_context(watch(progress))
             yield progress
     finally:
         over.set()

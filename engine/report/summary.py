@@ -1,5 +1,7 @@
 """A run in a few lines for people, and as one object for programs."""
 
+from collections.abc import Iterator
+
 from pagemill.engine.checkpoint import checkpoint_folder, read_checkpoint
 from pagemill.engine.release import manifest_name, read_manifest
 from pagemill.engine.run import Run
@@ -12,26 +14,40 @@ def summary_object(store: Store, run: Run) -> dict[str, object]:
     return {
         "pages": run.pages,
         "expert_calls": run.expert_calls,
-        "releases": [str(store.path(manifest_name(each))) for each in run.releases],
-        "checkpoints": [str(store.path(checkpoint_folder(each))) for each in run.checkpoints],
+        "releases": [store.url(manifest_name(each)) for each in run.releases],
+        "checkpoints": [store.url(checkpoint_folder(each)) for each in run.checkpoints],
         "eval": [score.model_dump() for score in run.scores],
-        "report": str(store.path(run.report)),
-    }
+        "report": store.url(run.report),
+        **(
+            {"self_judge": run.self_judge.model_dump(exclude={"examples"})}
+            if run.self_judge
+            else {}
+        ),
+    } | ({"night": run.night.model_dump(mode="json")} if run.night else {})
 
 
 def summary_rows(store: Store, run: Run) -> list[tuple[str, str]]:
     outcomes = ", ".join(f"{count:,} {name}" for name, count in list(run.pages.items())[1:])
     rows = [("Pages", f"{run.pages['listed']:,} listed: {outcomes}")]
     for cap in run.caps:
-        size = f" to {run.max_pages:,} pages" if cap == "max_pages" else ""
+        pages = "more pages" if run.night else "pages"
+        size = f" to {run.max_pages:,} {pages}" if cap == "max_pages" else ""
         rows.append(("Input", f"sampled down{size}; the rest are pending (ingest.{cap})"))
     if run.given:
         rows.append(("Your labels", f"{run.given:,} of the accepted pages came with one"))
     if run.flagged:
         rows.append(("Flagged", ", ".join(f"{n:,} {flag}" for flag, n in run.flagged.items())))
     rows.append(("Expert calls", f"{run.expert_calls:,}"))
+    if run.self_judge:
+        rows.append(("Self-judge", str(run.self_judge)))
     if run.made:
         rows.append(("Made", ", ".join(f"{made.kept:,} {name}" for name, made in run.made.items())))
+    return [*rows, *model_rows(store, run), *_night_rows(store, run)]
+
+
+def model_rows(store: Store, run: Run) -> list[tuple[str, str]]:
+    """All from the releases on."""
+    rows = []
     for stage, release in zip(STAGE_NAMES, run.releases, strict=False):
         manifest = read_manifest(store, release)
         size = f"{manifest.supervised_tokens:,} of {manifest.budget_tokens:,} tokens"
@@ -62,9 +78,32 @@ def summary_rows(store: Store, run: Run) -> list[tuple[str, str]]:
     return rows
 
 
+def _night_rows(store: Store, run: Run) -> Iterator[tuple[str, str]]:
+    if not (night := run.night):
+        return
+    yield "New pages", f"{night.new_pages:,} voted on"
+    if diff := night.diff:
+        yield "Change", str(diff)
+        if diff.old != diff.new:
+            yield "Diff", store.url(diff.name)
+    for why in night.held:
+        yield "Held", why
+    if night.held:
+        yield "", f"mend the cause, or accept it: run the refresh with -p accept={run.id}"
+    else:
+        accepted = f", with night {night.overridden} accepted" if night.overridden else ""
+        yield "Gates", f"passed{accepted}; the release is latest"
+    if night.training:
+        yield "Training", night.training
+
+
 def summary_text(store: Store, run: Run) -> str:
     rows = summary_rows(store, run)
-    rows += [("Release", str(store.path(manifest_name(each)))) for each in run.releases]
-    rows += [("Checkpoint", str(store.path(checkpoint_folder(each)))) for each in run.checkpoints]
-    rows.append(("Report", str(store.path(run.report))))
+    rows += [("Release", store.url(manifest_name(each))) for each in run.releases]
+    rows += [("Checkpoint", store.url(checkpoint_folder(each))) for each in run.checkpoints]
+    rows.append(("Report", store.url(run.report)))
+    return aligned(rows)
+
+
+def aligned(rows: list[tuple[str, str]]) -> str:
     return "\n".join(f"{name:<18} {value}" for name, value in rows)

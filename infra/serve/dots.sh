@@ -5,7 +5,7 @@ requirements=(vllm==0.11.0 transformers==4.57.1)  # the vLLM that its makers nam
 serve() {
   # Given a message in parts, its chat template drops the role markers and garbles replies.
   exec vllm serve rednote-hilab/dots.mocr \
-    --host 127.0.0.1 --port "$port" --gpu-memory-utilization "$memory" \
+    --host "$host" --port "$port" --gpu-memory-utilization "$memory" \
     --trust-remote-code --chat-template-content-format string \
     --max-model-len 32768 --mm-processor-cache-gb 0
 }

@@ -27,5 +27,5 @@ PYTHON
 
 serve() {
   exec paddlex --serve --pipeline "$folder/pipeline.yaml" --device cpu \
-    --host 127.0.0.1 --port "$port"
+    --host "$host" --port "$port"
 }

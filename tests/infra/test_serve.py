@@ -43,7 +43,9 @@ def define(folder, name, serve=None):
     # Without exec, so that the listener is a child of the server's process, as vLLM's engine is.
     serve = serve or f'{sys.executable} -m http.server -b 127.0.0.1 -d {folder} "$port"; :'
     path = folder / f"{name}.sh"
-    path.write_text(f'port={port}\nserve() {{ echo "$CUDA_VISIBLE_DEVICES $memory"; {serve}; }}')
+    path.write_text(
+        f'port={port}\nserve() {{ echo "$CUDA_VISIBLE_DEVICES $memory $host"; {serve}; }}'
+    )
     return path, port
 
 
@@ -65,7 +67,7 @@ def test_servers_share_the_gpus_and_end_with_the_launcher(launch, tmp_path):
     assert any("all are ready" in line for line in process.stderr)
     assert all(map(listens, ports))
     logs = [(tmp_path / f"home/{name}.log").read_text().splitlines()[0] for name in "abc"]
-    assert logs == ["0 0.45", "1 0.90", "0 0.45"]
+    assert logs == ["0 0.45 127.0.0.1", "1 0.90 127.0.0.1", "0 0.45 127.0.0.1"]
     process.send_signal(signal.SIGTERM)
     process.wait()
     assert not any(map(listens, ports))
@@ -92,5 +94,5 @@ def test_each_production_expert_has_a_pinned_server_on_loopback():
         definition = (INFRA / f"serve/{name}.sh").read_text()
         assert f"port={expert.urls[0].port}\n" in definition and expert.model in definition
     for path in INFRA.glob("serve/*.sh"):
-        assert "--host 127.0.0.1" in path.read_text()
+        assert re.search(r'--host (127.0.0.1|"\$host")', path.read_text())
         assert re.search(r"requirements=\(\S+==\d", path.read_text())
