@@ -180,6 +180,8 @@ class Sample:
     collection: str
     licence: str | None
     capture: Capture
+    origin: Origin | None = None  # of its page's label
+    content: int | None = None  # see `identity.content_key`
 
 
 @dataclass(frozen=True, slots=True)
@@ -227,7 +229,38 @@ class Case:
     verdict: Ref
     voters: tuple[Voter, ...]
     route: Route  # the experts', whatever the judge said
-    judged: bool = False  # whether the judge resolved it; `verdict` is then the judge's
+    judged: bool = False  # whether a judge resolved it; `verdict` is then that judge's
+    doubted: bool = False  # whether the self-judge keeps it from being used whole all the same
+    findings: tuple[str, ...] = ()  # the self-judge's, for people
+
+    @property
+    def whole(self) -> bool:
+        return (self.route == "accept" or self.judged) and not self.doubted
+
+
+@dataclass(frozen=True, slots=True)
+class Pairing:
+    """One reading of a block, or a page's layout, as it is shown to the self-judge."""
+
+    id: str  # digest of its page, picture and prompt
+    page: str
+    place: int | None  # among the verdict's blocks; None for the layout
+    subject: str
+    prompt: str
+    reader: str  # who read it so; empty for the verdict's own reading
+    blocks: tuple[Block, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Opinion:
+    """What the self-judge said of one pairing, before any parsing."""
+
+    id: str  # the pairing's
+    page: str
+    reply: str
+    stop: str
+    yes: float  # the probabilities of the two decisions, as the reply's first token
+    no: float
 
 
 @dataclass(frozen=True, slots=True)

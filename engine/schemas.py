@@ -14,7 +14,9 @@ from pagemill.engine.document import (
     File,
     Likeness,
     Member,
+    Opinion,
     Page,
+    Pairing,
     Question,
     Reading,
     Ref,
@@ -119,6 +121,8 @@ SCHEMAS: dict[type, pa.Schema] = {
             "collection": _TEXT,
             "licence": _TEXT,
             "capture": _TEXT,
+            "origin": _TEXT,
+            "content": pa.int64(),
         }
     ),
     Entry: pa.schema({"item": _TEXT, "records": pa.list_(_TEXT), "rejects": pa.list_(_REJECT)}),
@@ -134,7 +138,16 @@ SCHEMAS: dict[type, pa.Schema] = {
             "voters": pa.list_(_VOTER),
             "route": _TEXT,
             "judged": pa.bool_(),
+            "doubted": pa.bool_(),
+            "findings": pa.list_(_TEXT),
         }
+    ),
+    Pairing: pa.schema(
+        dict.fromkeys(["id", "page", "subject", "prompt", "reader"], _TEXT)
+        | {"place": _INT, "blocks": pa.list_(_BLOCK)}
+    ),
+    Opinion: pa.schema(
+        dict.fromkeys(["id", "page", "reply", "stop"], _TEXT) | {"yes": _REAL, "no": _REAL}
     ),
     Question: pa.schema(
         {

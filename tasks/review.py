@@ -66,9 +66,10 @@ def route_cases(
         where, label = (case.source, case.number), Labelled(case.page, case.verdict, case.judged)
         if case.id in unsettled:
             routed.fates.append(Fate(*where, "review", "unsettled", unsettled[case.id]))
-        elif case.judged:
-            routed.resolved.append(label)
-            routed.fates.append(Fate(*where, "accept", "judged"))
+        elif case.judged or case.doubted:
+            (routed.resolved if case.route == "withhold" else routed.pages).append(label)
+            doubt = Fate(*where, "review", reason, next(iter(case.findings), ""))
+            routed.fates.append(doubt if case.doubted else Fate(*where, "accept", "judged"))
         elif case.id in unjudged:
             routed.pages.append(label)
             routed.fates.append(Fate(*where, "pending", "max_expert_calls", "awaits the judge"))

@@ -19,10 +19,22 @@ configs:
 ---"""
 
 
-def publish(store: Store, manifest: Manifest) -> None:
+def publish(store: Store, manifest: Manifest, latest: bool = True) -> None:
     store.create(f"releases/{manifest.id}/{CARD}", card(manifest).encode())
     store.create(manifest_name(manifest.id), manifest.model_dump_json(indent=2).encode())
+    if latest:
+        make_latest(store, manifest)
+
+
+def make_latest(store: Store, manifest: Manifest) -> None:
     store.replace(f"releases/latest-stage{manifest.stage}", manifest.id.encode())
+
+
+def latest_release(store: Store, stage: int) -> str | None:
+    """None also if the release that the pointer names has been deleted."""
+    pointer = f"releases/latest-stage{stage}"
+    release = store.read(pointer).decode() if store.exists(pointer) else None
+    return release if release and store.exists(manifest_name(release)) else None
 
 
 def card(manifest: Manifest) -> str:
@@ -32,8 +44,11 @@ def card(manifest: Manifest) -> str:
 def _paragraphs(manifest: Manifest) -> Iterator[str]:
     yield _FRONT_MATTER
     yield f"# Pagemill release {manifest.id}"
+    purpose = f"Stage {'I' * manifest.stage} training data for a document-parsing model"
+    if manifest.trains == "self_judge":
+        purpose = "Training data for a judge that compares originals with renderings of labels"
     yield (
-        f"Stage {'I' * manifest.stage} training data for a document-parsing model: "
+        f"{purpose}: "
         f"{manifest.rows:,} rows of an `image`, a `prompt` and a `target`. They hold "
         f"{manifest.supervised_tokens:,} supervised tokens of a budget of "
         f"{manifest.budget_tokens:,}, as counted by the tokenizer of {_plain(manifest.tokenizer)}. "

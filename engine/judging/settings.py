@@ -1,7 +1,48 @@
-"""The recipe's `[self_judge]`."""
+"""The recipe's `[self_judge]` (docs/self-judgement.md)."""
 
-from pagemill.engine.settings import Settings
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import Field, HttpUrl, JsonValue, model_validator
+
+from pagemill.engine.judging.guided import Guide
+from pagemill.engine.settings import Settings, Share, Size
+from pagemill.engine.training import Lora, Part, Rate, Training
+
+
+class Tuning(Training):
+    """NaviDC gives no figures for its judge."""
+
+    freeze: tuple[Part, ...] = ("vision",)
+    learning_rate: Rate = 1e-4
+    lora: Lora | None = Lora()
+    samples_per_step: Size | None = 64
 
 
 class SelfJudge(Settings):
-    pass
+    model: str = "Qwen/Qwen2.5-VL-7B-Instruct"
+    revision: str | None = None
+    url: HttpUrl | tuple[HttpUrl, ...] | None = None  # without one, it runs in a worker
+    api_key_env: str | None = None
+    concurrency: Size = 64
+    side: Annotated[Size, Field(ge=256, le=4096)] = 1120  # of the square picture that it is shown
+    processor: dict[str, JsonValue] = {}
+    max_tokens: Size = 192  # of an answer
+    min_confidence: Annotated[Share, Field(ge=0.5)] = 0.9
+    min_precision: Share = 0.98
+    calibration: Path | None = None
+    # The rest shape its release and its training.
+    pairs: Annotated[Size, Field(ge=2)] = 200_000
+    explains: bool = True  # whether a finding says what is wrong, or only that something is
+    skip: tuple[str, ...] = ()  # perturbations that it is not taught
+    guide: Guide | None = None
+    training: Tuning = Tuning()
+
+    @model_validator(mode="after")
+    def _every_setting_is_heeded(self) -> Self:
+        urls = self.url if isinstance(self.url, tuple) else [self.url] if self.url else []
+        if any(url.username or url.password or url.query for url in urls):
+            raise ValueError("url holds a secret or a query; name a variable in api_key_env")
+        if self.training.grpo:
+            raise ValueError("training.grpo has no reward for a judge's answers; remove it")
+        return self

@@ -10,6 +10,7 @@ from pagemill.engine.checkpoint import read_checkpoint
 from pagemill.engine.document import Block, Page, Verdict
 from pagemill.engine.images import decode, encode_jpeg, shrink
 from pagemill.engine.release import read_manifest
+from pagemill.engine.report.judged import run_exhibits
 from pagemill.engine.report.pages import render
 from pagemill.engine.report.summary import STAGE_NAMES, summary_rows
 from pagemill.engine.run import Run
@@ -42,6 +43,7 @@ def write_report(store: Store, run: Run) -> None:
         releases=[read_manifest(store, each) for each in run.releases],
         checkpoints=[read_checkpoint(store, each) for each in run.checkpoints],
         examples=[_example(store, each) for each in run.examples],
+        exhibits=run_exhibits(store, run.self_judge.examples if run.self_judge else ()),
     )
     store.create(run.report, page.encode())
 

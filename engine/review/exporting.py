@@ -84,7 +84,7 @@ def _open_cases(
     accepted: list[Case] = []
     for case in read_cases(store):
         if case.id not in closed:
-            in_use = (case.route == "accept" or case.judged) and case.id not in decisions
+            in_use = case.whole and case.id not in decisions
             (accepted if in_use else disputed).append(case)
     return disputed, accepted
 
@@ -114,8 +114,8 @@ def _tasks(
             data = {
                 "image": _publish_image(page.id, image, out, image_url),
                 "task": _brief(question, verdict),
-                "readings": describe_readings(verdict, ballots),
-                "route": "audit" if question.audit else case.route,
+                "readings": describe_readings(verdict, ballots, case.findings),
+                "route": "audit" if question.audit else "review" if case.doubted else case.route,
                 "source": case.source,
                 "page": case.number,
                 "question": question.id,

@@ -9,7 +9,9 @@ from pagemill.engine.review.content import show
 from pagemill.engine.review.regions import place_of
 
 
-def describe_readings(verdict: Verdict, ballots: Sequence[Ballot]) -> str:
+def describe_readings(
+    verdict: Verdict, ballots: Sequence[Ballot], findings: Sequence[str] = ()
+) -> str:
     """The disputed blocks with their readers, then whatever each reader has besides."""
     readers = [(each.expert, _finder(each.blocks, each.text_only)) for each in ballots]
     disputed = []
@@ -19,6 +21,7 @@ def describe_readings(verdict: Verdict, ballots: Sequence[Ballot]) -> str:
             names = ", ".join(name for name, has in readers if has(block))
             disputed.append(f"[{place_of(index)}] {_line(block)}" + f"  ← {names}" * bool(names))
     parts = [["── disputed ──", *disputed]] if disputed else []
+    parts += [["── self-judge ──", *findings]] if findings else []
     for ballot in ballots:
         if differences := _differences(ballot, verdict.blocks):
             parts.append([f"── {ballot.expert} ──", *differences])

@@ -1,4 +1,4 @@
-"""Measure the vote on pages with known targets, and propose thresholds."""
+"""Measure the vote, or the self-judge, on pages with known targets."""
 
 import json
 from argparse import ArgumentParser, Namespace
@@ -12,6 +12,7 @@ from pagemill.cli.options import (
     make_folder,
     share,
     thresholds,
+    user_location,
     user_path,
 )
 from pagemill.cli.result import Result
@@ -41,6 +42,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--precision", type=share, default=0.98, metavar="X", help=wanted)
     slack = "how far a right label may be from the truth (default: 0, for exact truth)"
     parser.add_argument("--tolerance", type=share, default=0.0, metavar="X", help=slack)
+    own = "measure the recipe's [self_judge] instead, which may then promote labels"
+    parser.add_argument("--self-judge", action="store_true", help=own)
+    tuned = "its release, whose families are left out (default: only held-out splits are used)"
+    parser.add_argument("--tuned-on", type=user_location, metavar="RELEASE", help=tuned)
+    waived = "do not require that it be right about the experts' real readings too"
+    parser.add_argument("--perturbed-only", action="store_true", help=waived)
     add_thresholds(parser)
     add_workers(parser)
 
@@ -54,6 +61,10 @@ def execute(options: Namespace) -> Result:
     from pagemill.tasks.progress import show_progress
 
     recipe = load_recipe(options.recipe, RECIPES) if options.recipe else None
+    if options.self_judge:
+        return _self_judge(options, recipe)
+    if options.tuned_on or options.perturbed_only:
+        raise UserError("--tuned-on and --perturbed-only are the self-judge's; add --self-judge")
     if not options.folders and not recipe:
         raise UserError("no experts; give --recipe, or folders of their readings")
     truths = {truth.id: truth.blocks for truth in read_truth(options.truth)}
@@ -95,6 +106,42 @@ def execute(options: Namespace) -> Result:
     }
     (out / "calibration.json").write_text(json.dumps(summary, indent=1))
     return Result(summary, "\n".join([*lines, "", f"Plot: {summary['plot']}"]))
+
+
+def _self_judge(options: Namespace, recipe: "Recipe | None") -> Result:
+    from pagemill.engine.consensus.folders import ballot, gather
+    from pagemill.engine.judging.calibration import FILE
+    from pagemill.engine.judging.known import folder_pages
+    from pagemill.engine.judging.labels import CRITERIA
+    from pagemill.tasks.self_judge_trials import calibrate, unseen_pages
+
+    if not recipe or not (judge := recipe.self_judge):
+        raise UserError("no self-judge; give a --recipe that has [self_judge]")
+    if options.perturbed_only and options.folders:
+        raise UserError("--perturbed-only uses no readings; leave it or the folders out")
+    pages = unseen_pages(folder_pages(options.truth, recipe.splits), judge, options.tuned_on)
+    out, folders, calls, ballots = make_folder(options.out), options.folders, 0, None
+    if not options.perturbed_only:
+        if not folders:
+            folders, calls = _annotate(options.truth, recipe, out, options.workers)
+        read, ids = gather(folders), {each.page.id for each in pages}
+        ballots = {id: [ballot(entry) for entry in read[id]] for id in ids & read.keys()}
+    found, asked = calibrate(pages, ballots, judge, recipe.seed, out, options.workers)
+    (out / FILE).write_text(found.model_dump_json(indent=1))
+
+    promotes = found.promotes(judge.min_precision)
+    lines = [f"{len(pages):,} pages of {found.families:,} families that it was not tuned on."]
+    for subject in CRITERIA:
+        may = "may promote" if subject in promotes else "may only send to review"
+        bound = f"precision at least {found.least_precision(subject):.1%}"
+        lines.append(f"{subject}: {may}; {bound}, against a bar of {judge.min_precision:.1%}")
+        for name, marks in (("perturbed", found.perturbed), ("real", found.real)):
+            if marks is not None and (name, subject) != ("real", "layout"):
+                lines.append(f"  {name}: {marks.get(subject, 'no pairs')}")
+    path = str((out / FILE).absolute())
+    lines += ["", "For the recipe:", "", "[self_judge]", f"calibration = {json.dumps(path)}"]
+    summary = {"pages": len(pages), "expert_calls": calls + asked, "promotes": promotes}
+    return Result(summary | found.model_dump() | {"calibration": path}, "\n".join(lines))
 
 
 def _annotate(pages: Path, recipe: "Recipe", out: Path, workers: int) -> tuple[list[Path], int]:

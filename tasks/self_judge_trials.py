@@ -1,0 +1,181 @@
+"""Tries a self-judge outside a run: on held-out pairs, to calibrate it, or on a page folder."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pagemill.engine.checkpoint import RECORD, read_record
+from pagemill.engine.consensus.ballots import Ballot
+from pagemill.engine.document import Verdict
+from pagemill.engine.errors import UserError
+from pagemill.engine.images import Pixels
+from pagemill.engine.judging.answers import read_answer
+from pagemill.engine.judging.calibration import Calibration, identity
+from pagemill.engine.judging.examples import real_claims
+from pagemill.engine.judging.known import Known
+from pagemill.engine.judging.marks import Answered, mark, mark_subjects
+from pagemill.engine.judging.pairs import Claim, Pair, pair_claims
+from pagemill.engine.judging.rulings import claims_of
+from pagemill.engine.judging.settings import SelfJudge
+from pagemill.engine.release import open_release, read_columns
+from pagemill.engine.report.judged import exhibit
+from pagemill.engine.report.pages import render
+from pagemill.engine.synth.compile import Compiler, open_compiler
+from pagemill.models.self_judge import request_settings
+from pagemill.tasks.self_judge_folder import answer, each_page, perturb_pages, read_pages
+
+FINDINGS, REPORT, MARKS = "findings.jsonl", "report.html", "marks.json"
+CALIBRATION_PAIRS = 4000
+
+_PAGES_AT_ONCE = 256
+_EXHIBITS = 40
+
+
+def held_out_pairs(
+    pages: Sequence[Known], judge: SelfJudge, count: int, seed: int, workers: int
+) -> list[tuple[Known, Pair]]:
+    """With every perturbation, also those that the judge is not taught."""
+    held = [each for each in pages if each.page.split != "train"]
+    every = judge.model_copy(update={"skip": ()})
+    if not (pairs := list(perturb_pages(held, every, max(count, 2), seed, workers))):
+        raise UserError("no page is of a held-out family; give more pages, or raise splits.eval")
+    return pairs
+
+
+def untuned(judge: SelfJudge) -> SelfJudge:
+    """It has not learnt the form of an answer, so only its first token is worth waiting for."""
+    return judge.model_copy(update={"max_tokens": 1})
+
+
+def compare_judges(
+    held: Sequence[tuple[Known, Pair]], base: SelfJudge, tuned: SelfJudge, out: Path
+) -> tuple[dict[str, Any], list[str]]:
+    pairs, lines = [pair for _, pair in held], []
+    summary: dict[str, Any] = {"report": str(out / REPORT)}
+    for name, judge in (("before", untuned(base)), ("after", tuned)):
+        answered, _ = answer(pairs, judge, out)
+        twins = zip(answered[::2], answered[1::2], strict=True)
+        taught = [each for both in twins if both[1].pair.cause not in judge.skip for each in both]
+        sets = {"all": answered} | ({"taught": taught} if judge.skip and taught else {})
+        summary[name] = {}
+        for errors, chosen in sets.items():
+            marks = mark_subjects(chosen, judge.min_confidence)
+            marks["any"] = mark(chosen, judge.min_confidence)
+            summary[name][errors] = {subject: each.model_dump() for subject, each in marks.items()}
+            lines += [(f"{name}, {errors} errors, {s}", str(each)) for s, each in marks.items()]
+    (out / MARKS).write_text(json.dumps(summary, indent=1))
+    shown = [(known, each) for (known, _), each in zip(held, answered, strict=True)]
+    _write_report(out, tuned, lines, shown[:_EXHIBITS])
+    return summary, [f"{name:<32}{figures}" for name, figures in lines]
+
+
+def unseen_pages(pages: Sequence[Known], judge: SelfJudge, release: Any | None) -> list[Known]:
+    """Of families that the judge was not tuned on. Without its release, the held-out splits."""
+    folder = Path(judge.model)
+    tuned_on = (
+        read_record(folder).release if not judge.url and (folder / RECORD).is_file() else None
+    )
+    if not release:
+        if tuned_on:
+            raise UserError(f"{folder} was tuned on release {tuned_on}; name it with --tuned-on")
+        unseen = [each for each in pages if each.page.split != "train"]
+    else:
+        store, manifest = open_release(release)
+        if manifest.trains != "self_judge" or tuned_on not in (None, manifest.id):
+            raise UserError(
+                f"{judge.model} was not tuned on {release}; name the release that it was"
+            )
+        seen = set(read_columns(store, manifest, ["family"])["family"].to_pylist())
+        unseen = [each for each in pages if each.page.family not in seen]
+    if not unseen:
+        fix = "give other pages" if release else "name its release with --tuned-on"
+        raise UserError(f"the judge may have been tuned on every one of these pages; {fix}")
+    return unseen
+
+
+def calibrate(
+    pages: Sequence[Known],
+    ballots: Mapping[str, Sequence[Ballot]] | None,
+    judge: SelfJudge,
+    seed: int,
+    out: Path,
+    workers: int,
+) -> tuple[Calibration, int]:
+    """With the calls made. Only disputed readings count, since only those are ever promoted."""
+    every = judge.model_copy(update={"skip": ()})
+    pairs = [pair for _, pair in perturb_pages(pages, every, CALIBRATION_PAIRS, seed, workers)]
+    heard = [(each, ballots[each.page.id]) for each in pages if each.page.id in (ballots or ())]  # type: ignore[index]
+    plan = [(each, real_claims(each.page, own, disputed_only=True)) for each, own in heard]
+    answered, calls = answer([*pairs, *read_pages(plan, judge.side, workers)], judge, out)
+    perturbed, real = (
+        mark_subjects(part, judge.min_confidence)
+        for part in (answered[: len(pairs)], answered[len(pairs) :])
+    )
+    return Calibration(
+        judge=identity(judge, request_settings(judge)),
+        families=len({each.page.family for each in pages}),
+        perturbed=perturbed,
+        real=None if ballots is None else real,
+    ), calls
+
+
+def check_pages(
+    pages: Sequence[Known], judge: SelfJudge, out: Path, workers: int, decisions: Counter[str]
+) -> int:
+    """Counts its decisions in `decisions`, and returns the calls made."""
+
+    def work(compiler: Compiler, known: Known, pixels: Pixels, claims: Any) -> list[Pair]:
+        return [pair for _, pair in pair_claims(compiler, known.page, pixels, claims, judge.side)]
+
+    calls, doubts, passes = 0, [], []
+    with (draft := out / f".{FINDINGS}").open("w", encoding="utf-8") as file:
+        for start in range(0, len(pages), _PAGES_AT_ONCE):
+            plan = [(each, _label_claims(each)) for each in pages[start : start + _PAGES_AT_ONCE]]
+            made = list(each_page(plan, work, workers))
+            answered, asked = answer([pair for _, pair in made], judge, out)
+            calls += asked
+            for (known, pair), each in zip(made, answered, strict=True):
+                said = read_answer(each.opinion, pair.subject, judge.min_confidence)
+                decisions[said.decision] += 1
+                row = {
+                    "id": known.page.id,
+                    "block": pair.place,
+                    "subject": pair.subject,
+                    "decision": said.decision,
+                    "confidence": said.confidence,
+                    "errors": dict(said.errors),
+                }
+                file.write(json.dumps(row) + "\n")
+                kept = passes if said.decision == "correct" else doubts
+                kept += [(known, each)] * (len(kept) < _EXHIBITS)
+    draft.replace(out / FINDINGS)
+    counts = [(decision, f"{count:,}") for decision, count in decisions.most_common()]
+    _write_report(out, judge, counts, (doubts + passes)[:_EXHIBITS])
+    return calls
+
+
+def _label_claims(known: Known) -> list[Claim]:
+    blocks = known.page.blocks
+    return claims_of(Verdict("", "accept", "", None, blocks, (True,) * len(blocks), ()), [])
+
+
+def _write_report(
+    out: Path,
+    judge: SelfJudge,
+    summary: Sequence[tuple[str, str]],
+    shown: Sequence[tuple[Known, Answered]],
+) -> None:
+    exhibits = []
+    with open_compiler() as compiler:
+        for known, (pair, opinion) in shown:
+            said = read_answer(opinion, pair.subject, judge.min_confidence)
+            errors = "; ".join(f"{name}: {error}" for name, error in pair.truth if error)
+            truth = f"In truth: {errors or 'correct'}" if pair.truth else ""
+            page, pixels = known.page, known.pixels()
+            claim = Claim(pair.place, pair.label.blocks)
+            about = said.decision, str(said), truth
+            exhibits += exhibit(compiler, page, pixels, claim, pair.image, *about)
+    page_html = render("judged.html", model=judge.model, summary=summary, exhibits=exhibits)
+    (out / REPORT).write_text(page_html, encoding="utf-8")
