@@ -3,7 +3,7 @@
 import os
 
 # Prefect and Ray read these as they are imported. Left alone, both report to their makers.
-for _name, _value in {
+ENVIRONMENT = {
     "DO_NOT_TRACK": "1",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
@@ -15,5 +15,7 @@ for _name, _value in {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     # At Ray's default of 15, workers starve on a busy laptop.
     "RAY_worker_niceness": "0",
-}.items():
-    os.environ[_name] = _value
+    # Otherwise Ray's process titles overwrite the environment by which the sweeper knows them.
+    "SPT_NOENV": "1",
+}
+os.environ.update(ENVIRONMENT)
