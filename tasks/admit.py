@@ -1,11 +1,11 @@
 """Places drawn pages in families, and drops copies, bridges and what the exclusion list has."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 
-from pagemill.engine.document import Member, Ref
+from pagemill.engine.document import Member, Ref, Split
 from pagemill.engine.errors import UserError
 from pagemill.engine.identity import digest
 from pagemill.engine.ingest.families import (
@@ -26,7 +26,7 @@ Placed = tuple[Drawing, Place]
 
 def admit(corpus: Corpus, drawings: Sequence[Drawing], splits: Splits) -> list[Placed]:
     everything = [*drawings, *corpus.mislabelled]
-    placement, excluded = _place(corpus, everything, _exclusion_list(corpus), splits)
+    placement, excluded = _place(corpus, everything, exclusion_list(corpus), splits)
     kept: dict[str, Drawing] = {}
     for drawing in sorted(
         drawings, key=lambda d: precedence(corpus, d.leaf.document, d.leaf.is_given)
@@ -47,7 +47,7 @@ def admit(corpus: Corpus, drawings: Sequence[Drawing], splits: Splits) -> list[P
     ]
 
 
-def _exclusion_list(corpus: Corpus) -> list[Drawing]:
+def exclusion_list(corpus: Corpus) -> list[Drawing]:
     """What cannot be read stops the run, since it would silently not be excluded."""
     if not corpus.settings.exclude:
         return []
@@ -68,8 +68,6 @@ def _exclusion_list(corpus: Corpus) -> list[Drawing]:
 def _place(
     corpus: Corpus, drawings: Sequence[Drawing], barred: Sequence[Drawing], splits: Splits
 ) -> tuple[Placement, set[str]]:
-    """Where each document goes, and the families that hold a barred page."""
-    members, batch = read_members(corpus.store)
     documents = {each.leaf.document.file.content: each.leaf.document for each in drawings}
     # What a page folder calls one document is tied as if by a shared page, which has no shard.
     shards = {
@@ -78,6 +76,22 @@ def _place(
         if each.label and each.label.kin
     }
     shards |= {(each.ref.id, each.leaf.document.file.content): each.ref.shard for each in drawings}
+    wanted = {content: corpus.sources[each.collection].split for content, each in documents.items()}
+    return place_sheets(corpus, shards, wanted, barred, splits)
+
+
+def place_sheets(
+    corpus: Corpus,
+    shards: Mapping[tuple[str, str], str],
+    wanted: Mapping[str, Split | None],
+    barred: Sequence[Drawing],
+    splits: Splits,
+) -> tuple[Placement, set[str]]:
+    """Where each document goes, and the families that hold a barred page.
+
+    `shards` is keyed by a sheet and its document's content.
+    """
+    members, batch = read_members(corpus.store)
     old = {(member.sheet, member.content): member.shard for member in members}
     new = {key: shard for key, shard in shards.items() if key not in old}
     fresh = {sheet for sheet, _ in new} | {each.ref.id for each in barred}
@@ -99,7 +113,7 @@ def _place(
     for sheet, content in new:
         pages[content].add(page_of(sheet))
     placement = place_documents(
-        {content: corpus.sources[each.collection].split for content, each in documents.items()},
+        wanted,
         pages,
         ((page_of(each.sheet), each.content, (each.family, each.split)) for each in members),
         splits,
@@ -110,7 +124,7 @@ def _place(
         if content in placement.places
     ]
     if joining and not add_members(corpus.store, joining, batch):
-        return _place(corpus, drawings, barred, splits)
+        return place_sheets(corpus, shards, wanted, barred, splits)
     barred_pages = {page_of(each.ref.id) for each in barred}
     barred_files = {each.leaf.document.file.content for each in barred}
     return placement, {

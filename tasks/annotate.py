@@ -29,7 +29,7 @@ from pagemill.tasks.worker import note
 SHARD_PAGES = 256
 SHARD_SECONDS = 30  # so that a killed run loses little, however slow the server is
 _LOAD_PAGES = 24  # a shard of drawn pages
-_VERSION = 2
+VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class _Reader:
 
     @property
     def folder(self) -> str:
-        return stage_folder(self.name, _VERSION, self.settings)
+        return stage_folder(self.name, VERSION, self.settings)
 
     def outcome(self, page: str, reply: tuple[str, str]) -> Outcome:
         model, request = self.expert.model or str(self.settings["model"]), digest(self.settings)
@@ -160,7 +160,7 @@ def _on_ray(store: Store, reader: _Reader, items: dict[str, Ref], label: str) ->
 
     expert = reader.expert
     workers = Workers(work, lambda: open_expert(expert, note), model=runs_in_process(expert))
-    stage = Stage(reader.name, _VERSION, reader.settings, Reading, workers, batch_size(expert))
+    stage = Stage(reader.name, VERSION, reader.settings, Reading, workers, batch_size(expert))
     return run_stage(RAY, store, stage, items, label)
 
 
@@ -172,6 +172,6 @@ def _witness(store: Store, reader: _Reader, items: dict[str, Ref], label: str) -
     pages = [(row["id"], read_text_layer(row["text"], row["flags"])) for row in rows]
     # Keyed by the text too: the same pixels may come with another layer, or with none.
     keyed = {digest(page): page for page in pages}
-    stage = Stage(reader.name, _VERSION, reader.settings, Reading, Workers(work), 4096)
+    stage = Stage(reader.name, VERSION, reader.settings, Reading, Workers(work), 4096)
     done = run_stage(IN_PLACE, store, stage, keyed, label).done
     return StageResult(dict(zip(items, done.values(), strict=True)), computed=0)

@@ -161,7 +161,7 @@ def _candidates(
     admitted = admitted_contents(corpus.store) if before and documents else set()
     known = [each for each in documents if each.file.content in admitted]
     queue = chain(
-        (leaf for leaf in in_turn(known, most) if leaf.id in before),
+        islice((leaf for leaf in in_turn(known, most) if leaf.id in before), len(before)),
         (leaf for leaf in in_turn(documents, most) if leaf.id not in before),
     )
     wanted = corpus.settings.max_pages * corpus.settings.candidates_per_page

@@ -52,14 +52,12 @@ def collect(
         since = now - keep_days * 86400
         visits = {visit.folder: visit for visit in read_visits(store)}
         uses = dict(zip(visits, pool.map(partial(read_uses, store), visits.values()), strict=True))
-        counting = _still_counting(visits, uses, since)
-        needed = counting.union(*(uses[folder] for folder in counting))
+        needed = _still_used(visits, uses, since)
         needed |= {name for name, unit in units.items() if unit.written >= since}
         needed |= _named(store, units, needed, pool)
         # Without a finished run's word, as in a store from before the journal, all may be in use.
-        vouched = {
-            _stage(name) for f in counting if visits[f].state == "finished" for name in uses[f]
-        }
+        ended = (folder for folder, visit in visits.items() if visit.state == "finished")
+        vouched = {_stage(name) for folder in ended for name in uses[folder]}
 
         def is_due(name: str, unit: Unit) -> bool:
             if unit.kind == "drafts":
@@ -106,17 +104,20 @@ def _unit_of(name: str) -> tuple[str, str]:
     return "cases" if name.startswith("review/cases/") else "kept", name
 
 
-def _still_counting(
+def _still_used(
     visits: Mapping[str, Visit], uses: Mapping[str, set[str]], since: float
 ) -> set[str]:
-    """Recent and running visits, and for each stage the last to use it and the last to finish."""
+    """All of recent and running visits, and each stage's last use and last finished one."""
+    used: set[str] = set()
     last: dict[tuple[str, bool], str] = {}
     for folder, visit in visits.items():
-        if visit.kind == "run":
-            for stage in {"", *map(_stage, uses[folder])}:
-                last[stage, False] = last[stage, visit.state == "finished"] = folder
-    recent = (f for f, visit in visits.items() if visit.heard >= since or visit.state == "running")
-    return {*last.values(), *recent}
+        if visit.heard >= since or visit.state == "running":
+            used |= {folder, *uses[folder]}
+        for stage in {"", *map(_stage, uses[folder])} if visit.kind == "run" else ():
+            last[stage, False] = last[stage, visit.state == "finished"] = folder
+    for (stage, _), folder in last.items():
+        used |= {folder, *(name for name in uses[folder] if _stage(name) == stage)}
+    return used
 
 
 def _named(store: Store, units: Mapping[str, Unit], needed: set[str], pool: Executor) -> set[str]:

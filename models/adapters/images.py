@@ -1,6 +1,7 @@
 """Pages and crops, as the models' own clients prepare them."""
 
 import math
+from io import BytesIO
 
 import cv2
 import numpy as np
@@ -16,10 +17,11 @@ MAX_ASPECT = 50
 
 def fitted(page: bytes, longest_side: int, turn: int = 0) -> bytes:
     """The page's own bytes, unless it has to be shrunk or turned anticlockwise."""
-    pixels = decode(page)
-    if max(pixels.shape[:2]) <= longest_side and not turn and page.startswith((b"\x89P", b"\xff")):
+    # By its header: one process sends every page to every expert, and decoding would hold it up.
+    as_is = not turn and page.startswith((b"\x89P", b"\xff"))
+    if as_is and max(Image.open(BytesIO(page)).size) <= longest_side:
         return page
-    return encode_png(_turned(shrink(pixels, longest_side), turn))
+    return encode_png(_turned(shrink(decode(page), longest_side), turn))
 
 
 def stretched(pixels: Pixels, width: int, height: int) -> Pixels:

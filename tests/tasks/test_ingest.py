@@ -204,3 +204,18 @@ def test_an_archive_is_unpacked_again_if_its_members_were_deleted(run, tmp_path,
     found = run('inputs = ["a"]')
     assert list(found.pages) == ["one.png"]
     assert [each.source for each in found.result.fates] == [f"{tmp_path}/a/second.zip/bad.pdf"]
+
+
+def test_pending_pages_like_a_given_one_are_taken_over_the_cap_and_displace_none(
+    run, tmp_path, page, store
+):
+    for seed in range(6):
+        page(seed, lines=(20, 4)[seed % 2]).save(tmp_path / f"a/{seed}.png")
+    text = 'ingest.candidates_per_page = 6\nsources.a = {paths = ["a"], split = "train"}'
+    first = run(text, max_pages=1)
+    (own,) = first.result.unlabelled
+    found = stage.ingest.fn(store, first.recipe, first.recipe.all_sources, [own.ref.id], 2)
+    assert [each.ref.id for each in found.unlabelled] == [own.ref.id, *found.nearest]
+    assert [int(each.source[-5]) % 2 for each in found.unlabelled] == [int(own.source[-5]) % 2] * 3
+    count_pages(found.listed - 3, found.fates)
+    assert run(text, max_pages=1).result.unlabelled == [own]
