@@ -10,8 +10,10 @@ R = TypeVar("R")
 _PAGES_FOR_A_WORKER = 200  # fewer do not repay starting a process and its browser
 
 
-def map_pages(work: Callable[[T], R], pages: Sequence[T], workers: int) -> Iterator[R]:
-    if (workers := min(workers, len(pages) // _PAGES_FOR_A_WORKER)) < 2:
+def map_pages(
+    work: Callable[[T], R], pages: Sequence[T], workers: int, least: int = _PAGES_FOR_A_WORKER
+) -> Iterator[R]:
+    if (workers := min(workers, len(pages) // least)) < 2:
         yield from map(work, pages)
         return
     pool = ProcessPoolExecutor(workers, get_context("spawn"))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pagemill.engine.document import Reject
 from pagemill.engine.errors import Outage, Rejected
-from pagemill.engine.experts import WITNESS, Expert
+from pagemill.engine.experts import WITNESS, Adapter, Expert
 from pagemill.engine.formats.folder_images import (
     FolderPage,
     Seen,
@@ -30,6 +30,7 @@ from pagemill.tasks.pool import local_pool
 from pagemill.tasks.progress import Progress, show_progress
 
 Keep = Callable[[Seen, Reply], None]
+Reader = Callable[[list[FolderPage], Keep, Progress], list[Reject]]
 
 
 @dataclass(frozen=True)
@@ -43,17 +44,30 @@ class Annotated:
 
 
 def annotate_folder(folder: Path, expert: Expert, out: Path, workers: int) -> Annotated:
-    pages = list_pages(folder)
+    return annotate_pages(list_pages(folder), expert, out, workers)
+
+
+def annotate_pages(
+    pages: Sequence[FolderPage], expert: Expert, out: Path, workers: int
+) -> Annotated:
     if not expert.url or not out.exists():  # a finished folder needs no server
         require_expert(expert)
     settings = request_settings(expert)
-    model, request = expert.model or str(settings["model"]), digest(settings)
+    read = partial(_from_servers if expert.url else _in_workers, expert, workers=workers)
+    model = expert.model or str(settings["model"])
+    return read_pages(pages, read, expert.adapter, model, digest(settings), out)
+
+
+def read_pages(
+    pages: Sequence[FolderPage], read: Reader, adapter: Adapter, model: str, request: str, out: Path
+) -> Annotated:
+    """Keeps each reply in `out` as it comes, and asks only about the pages that have none."""
     with open_journal(out, request) as journal, show_progress("annotate", len(pages)) as progress:
 
         def keep(seen: Seen, reply: Reply) -> None:
             row = ReadingRow(
                 id=seen.page.id,
-                adapter=expert.adapter,
+                adapter=adapter,
                 model=model,
                 pixels=seen.pixels,
                 width=seen.width,
@@ -65,25 +79,24 @@ def annotate_folder(folder: Path, expert: Expert, out: Path, workers: int) -> An
             journal.add(row)
             progress.done += 1
 
-        todo = _unread(journal, pages, expert, progress)
-        read = _from_servers if expert.url else _in_workers
-        rejects = read(expert, todo, keep, progress, workers) if todo else []
+        todo = _unread(journal, pages, adapter, progress)
+        rejects = read(todo, keep, progress) if todo else []
         faults = journal.finish(rejects)
         progress.done, progress.note = len(pages), ""
-    calls = 0 if expert.adapter == WITNESS else len(todo) - len(rejects)
+    calls = 0 if adapter == WITNESS else len(todo) - len(rejects)
     reasons = Counter(each.reason for each in rejects)
     return Annotated(len(pages), len(pages) - len(todo), calls, faults.pop("", 0), faults, reasons)
 
 
 def _unread(
-    journal: Journal, pages: Sequence[FolderPage], expert: Expert, progress: Progress
+    journal: Journal, pages: Sequence[FolderPage], adapter: Adapter, progress: Progress
 ) -> list[FolderPage]:
     """A page that changed is read again. One that cannot be opened keeps its paid reading."""
     todo = []
     for page in pages:
         row = journal.rows.get(page.id)
         same = row is not None and file_digest(page) in (row.pixels, None)
-        if row and same and expert.adapter == WITNESS:
+        if row and same and adapter == WITNESS:
             same = read_text_layer(page.text, page.flags) == (row.reply, row.stop)
         if row and same:
             journal.show(row)
@@ -94,7 +107,7 @@ def _unread(
     return todo
 
 
-def _open(pages: Sequence[FolderPage], rejects: list[Reject]) -> list[tuple[Seen, bytes]]:
+def open_pages(pages: Sequence[FolderPage], rejects: list[Reject]) -> list[tuple[Seen, bytes]]:
     opened = []
     for page in pages:
         try:
@@ -109,7 +122,7 @@ def _from_servers(
 ) -> list[Reject]:
     require_expert(expert)
     rejects: list[Reject] = []
-    feed = Feed(expert, (partial(_open, [page], rejects) for page in pages), keep)
+    feed = Feed(expert, (partial(open_pages, [page], rejects) for page in pages), keep)
     read_served([feed], partial(setattr, progress, "note"), workers)
     return rejects
 
@@ -119,7 +132,7 @@ def _in_workers(
 ) -> list[Reject]:
     def work(read: Read | None, batch: list[FolderPage]) -> object:
         refused: list[Reject] = []
-        opened = _open(batch, refused)
+        opened = open_pages(batch, refused)
         replies: Sequence[tuple[str, str]]
         if read is None:
             replies = [read_text_layer(seen.page.text, seen.page.flags) for seen, _ in opened]

@@ -28,14 +28,18 @@ def score_folder(
     return map_pages(partial(_score, protocol), pages, workers)
 
 
+def read_prediction(path: Path) -> str:
+    if path.stat().st_size > 4 * MAX_CHARACTERS:
+        raise ValueError(f"over {MAX_CHARACTERS:,} characters")
+    return read_text(path)
+
+
 def _score(protocol: Protocol, page: tuple[Truth, Path | None]) -> Scored:
     truth, path = page
     note = "missing"
-    if path and path.stat().st_size > 4 * MAX_CHARACTERS:
-        note = f"refused: over {MAX_CHARACTERS:,} characters"
-    elif path:
+    if path:
         try:
-            return Scored(truth.id, _score_markdown(protocol, truth, read_text(path)))
+            return Scored(truth.id, _score_markdown(protocol, truth, read_prediction(path)))
         except ValueError as error:
             note = f"refused: {error}"
     return Scored(truth.id, _score_markdown(protocol, truth, ""), note)

@@ -1,8 +1,9 @@
 """One page's truth, and one page's scores."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
 
-from pagemill.engine.document import Block
+from pagemill.engine.document import Block, Kind
 from pagemill.engine.formats.omnidocbench import Element
 
 
@@ -13,6 +14,12 @@ class Truth:
     blocks: tuple[Block, ...]  # for ours, in reading order; furniture is optional
     attributes: dict[str, tuple[str, ...]]
     unordered: frozenset[str] = frozenset()  # ids of blocks whose place in the order is not given
+    # The rest are for diagnosis. Pictures and notes are known only from an annotated layout.
+    annotated: bool = False  # whether it says where the figures, headers and footers are
+    pictures: tuple[Block, ...] = ()
+    roles: Mapping[str, Kind] = field(default_factory=dict)  # of captions and footnotes, by id
+    size: tuple[float, float] | None = None  # of the image that the outlines were drawn on
+    document: str | None = None
 
 
 @dataclass(frozen=True)
@@ -32,4 +39,4 @@ class PageScore:
         return max([self.text_edit or 0.0, *errors])
 
 
-METRICS = tuple(field.name for field in fields(PageScore))
+METRICS = tuple(each.name for each in fields(PageScore))

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from statistics import fmean
+from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
@@ -15,37 +16,59 @@ from pagemill.engine.metrics.teds import grid_teds
 from pagemill.engine.metrics.text import printed
 from pagemill.engine.scoring.pages import PageScore
 
+Sides = tuple[list[Block], list[Block]]
+"""True blocks, and the predicted ones that stand for them."""
+
+
+class Part(NamedTuple):
+    """One match, sorted by the metric that judges each of its blocks."""
+
+    match: Match
+    text: Sides
+    tables: Sides | None
+    formulas: Sides | None
+
 
 def score_blocks(
     truth: Sequence[Block], pred: Sequence[Block], unordered: Collection[str] = ()
 ) -> PageScore:
     """`unordered` has the ids of true blocks that may come anywhere."""
-    truth, pred = _content(truth), _content(pred)
-    matches = align(truth, pred)
-    tables: list[tuple[list[Block], list[Block]]] = []
-    formulas: list[tuple[list[Block], list[Block]]] = []
-    edits = length = 0
-    for match in matches:
+    truth, pred = content(truth), content(pred)
+    parts = pair_up(truth, pred)
+    texts = [_text_edits(*part.text) for part in parts]
+    edits, length = sum(each for each, _ in texts), sum(each for _, each in texts)
+    tables = [part.tables for part in parts if part.tables]
+    return PageScore(
+        text_edit=edits / length if length else None,
+        formula_cdm=_mean(formula_scores([part.formulas for part in parts if part.formulas])),
+        table_teds=_mean(table_scores(tables, structure_only=False)),
+        table_teds_s=_mean(table_scores(tables, structure_only=True)),
+        order_edit=order_edit([p.match for p in parts if has_a_place(p.match, truth, unordered)]),
+    )
+
+
+def pair_up(truth: Sequence[Block], pred: Sequence[Block]) -> list[Part]:
+    """Of two readings' `content`."""
+    parts = []
+    for match in align(truth, pred):
         ours, theirs = [truth[n] for n in match.first], [pred[n] for n in match.second]
-        for kind, pairs in (("table", tables), ("formula", formulas)):
+        apart: dict[str, Sides] = {}
+        for kind in ("table", "formula"):
             wanted = [block for block in ours if block.kind == kind]
             given = [block for block in theirs if block.kind == kind]
             invented = bool(given) and not match.first
             if wanted or invented:
-                pairs.append((wanted, given))
+                apart[kind] = wanted, given
             # Content in the wrong form stays, to be compared as text.
             if (wanted and given) or invented or not match.second:
                 ours = [block for block in ours if block.kind != kind]
                 theirs = [block for block in theirs if block.kind != kind]
-        distance, longer = _text_edits(ours, theirs)
-        edits, length = edits + distance, length + longer
-    return PageScore(
-        text_edit=edits / length if length else None,
-        formula_cdm=_formula_score(formulas),
-        table_teds=_table_score(tables, structure_only=False),
-        table_teds_s=_table_score(tables, structure_only=True),
-        order_edit=order_edit([m for m in matches if _has_a_place(m, truth, unordered)]),
-    )
+        parts.append(Part(match, (ours, theirs), apart.get("table"), apart.get("formula")))
+    return parts
+
+
+def _mean(scores: Sequence[float]) -> float | None:
+    return fmean(scores) if scores else None
 
 
 def order_edit(matches: Sequence[Match]) -> float | None:
@@ -54,11 +77,11 @@ def order_edit(matches: Sequence[Match]) -> float | None:
     return ned(matches, found) if matches else None
 
 
-def _has_a_place(match: Match, truth: Sequence[Block], unordered: Collection[str]) -> bool:
+def has_a_place(match: Match, truth: Sequence[Block], unordered: Collection[str]) -> bool:
     return any(truth[n].kind not in FURNITURE and truth[n].id not in unordered for n in match.first)
 
 
-def _content(blocks: Sequence[Block]) -> list[Block]:
+def content(blocks: Sequence[Block]) -> list[Block]:
     """Without pictures. A paragraph that is one formula and nothing else is a display formula."""
     return [
         replace(block, kind="formula", text=maths[1])
@@ -82,9 +105,8 @@ def _text_edits(truth: list[Block], pred: list[Block]) -> tuple[int, int]:
     )
 
 
-def _table_score(
-    pairs: list[tuple[list[Block], list[Block]]], *, structure_only: bool
-) -> float | None:
+def table_scores(pairs: Sequence[Sides], *, structure_only: bool) -> list[float]:
+    """One for each true table, and for each invented one."""
     scores = []
     for wanted, given in pairs:
         if len(wanted) == len(given):
@@ -94,7 +116,7 @@ def _table_score(
         scores += [
             grid_teds(a, b, structure_only=structure_only) if a and b else 0.0 for a, b in grids
         ]
-    return fmean(scores) if scores else None
+    return scores
 
 
 def _stacked(tables: list[Block]) -> tuple[Cell, ...]:
@@ -106,13 +128,12 @@ def _stacked(tables: list[Block]) -> tuple[Cell, ...]:
     return tuple(cells)
 
 
-def _formula_score(pairs: list[tuple[list[Block], list[Block]]]) -> float | None:
-    if not pairs:
-        return None
+def formula_scores(pairs: Sequence[Sides]) -> list[float]:
     latex = [(_joined(wanted), _joined(given)) for wanted, given in pairs]
     # The same source is right even where KaTeX cannot draw it.
-    same = sum(a == b for a, b in latex)
-    return (same + sum(cdm_batch([(a, b) for a, b in latex if a and b and a != b]))) / len(pairs)
+    unlike = [(a, b) for a, b in latex if a and b and a != b]
+    drawn = dict(zip(unlike, cdm_batch(unlike), strict=True))
+    return [drawn.get((a, b), float(a == b)) for a, b in latex]
 
 
 def _joined(formulas: list[Block]) -> str:

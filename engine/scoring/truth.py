@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pagemill.engine.document import FURNITURE, PICTURES, Block, Kind
+from pagemill.engine.document import FURNITURE, PICTURES, Block, Kind, Outline
 from pagemill.engine.errors import UserError
 from pagemill.engine.formats.markdown import block_markdown, parse_markdown, segment_blocks
 from pagemill.engine.formats.omnidocbench import Annotated, Element, read_annotations
@@ -27,20 +27,23 @@ _CATEGORIES: dict[Kind, str] = {
 }
 _OPTIONAL = {"header", "footer", "page_number", "abandon", "figure"}
 _ATTRIBUTES = ("capture", "language", "template", "split")
+_NOTES = ("caption", "footnote")
+
+_Part = tuple[Kind | None, str, Outline]
 
 
-def read_truth(path: Path) -> list[Truth]:
+def read_truth(path: Path, option: str = "--truth") -> list[Truth]:
     if not path.exists():
-        raise UserError(f"no file or folder at {path}; check --truth")
+        raise UserError(f"no file or folder at {path}; check {option}")
     if path.suffix.lower() in (".md", ".jsonl") and not path.is_dir():
-        raise UserError(f"{path} is one file of a set; give --truth its folder")
+        raise UserError(f"{path} is one file of a set; give {option} its folder")
     if not path.is_dir():
         truths = [_from_annotations(page) for page in read_annotations(path)]
     elif (path / METADATA).exists():
         truths = [_from_row(row) for row in read_rows(path / METADATA) if row.markdown is not None]
     else:
         files = markdown_files(path)
-        truths = [_from_markdown(id, [(None, read_text(file))], {}) for id, file in files.items()]
+        truths = [_from_markdown(id, [(None, read_text(at), ())], {}) for id, at in files.items()]
     if not truths:
         raise UserError(f"{path} has no labelled page; give .md files, a page folder or JSON")
     ((id, count),) = Counter(truth.id for truth in truths).most_common(1)
@@ -65,25 +68,32 @@ def _values(attributes: dict[str, Any]) -> dict[str, tuple[str, ...]]:
 
 
 def _from_row(row: Row) -> Truth:
-    parts: list[tuple[Kind | None, str]] = [(b.kind, b.markdown) for b in row.faithful_blocks]
+    parts: list[_Part] = [(b.kind, b.markdown, b.outline or ()) for b in row.faithful_blocks]
     attributes = {name: getattr(row, name, None) for name in _ATTRIBUTES}
-    return _from_markdown(row.name, parts or [(None, row.markdown or "")], _values(attributes))
+    truth = _from_markdown(row.name, parts or [(None, row.markdown or "", ())], _values(attributes))
+    document = row.family or row.source or getattr(row, "parent", None)
+    return replace(truth, annotated=bool(parts), document=document and str(document))
 
 
-def _from_markdown(
-    id: str, parts: list[tuple[Kind | None, str]], attributes: dict[str, tuple[str, ...]]
-) -> Truth:
+def _from_markdown(id: str, parts: list[_Part], attributes: dict[str, tuple[str, ...]]) -> Truth:
     blocks: list[Block] = []
     elements: list[Element] = []
-    for kind, markdown in parts:
+    pictures: list[Block] = []
+    roles: dict[str, Kind] = {}
+    for kind, markdown, outline in parts:
         _parse(id, markdown)
+        if kind and kind in PICTURES:
+            pictures.append(Block("", kind, outline=outline))
         for segment in segments(markdown):
             for block in segment_blocks(segment):
                 if block.kind in PICTURES:
+                    pictures.append(block)
                     continue
                 if kind and kind in FURNITURE:
                     block = replace(block, kind=kind)
-                blocks.append(replace(block, id=f"b{len(blocks)}"))
+                blocks.append(replace(block, id=f"b{len(blocks)}", outline=outline))
+                if kind and kind in _NOTES:
+                    roles[blocks[-1].id] = kind
                 # OmniDocBench's TEDS counts the markup in cells, so a table keeps its source.
                 raw = segment.kind == block.kind == "table"
                 content = segment.source if raw else block_markdown(block)
@@ -91,20 +101,41 @@ def _from_markdown(
                     content = block.text
                 category = _CATEGORIES.get(kind or block.kind, "text_block")
                 elements.append(Element(category, content, len(blocks)))
-    return Truth(id, tuple(elements), tuple(blocks), attributes)
+    return Truth(
+        id, tuple(elements), tuple(blocks), attributes, pictures=tuple(pictures), roles=roles
+    )
 
 
 def _from_annotations(page: Annotated) -> Truth:
     id, scored, ignored = page.id, page.elements, page.ignored
     blocks: list[Block] = []
     unordered = set()
+    roles: dict[str, Kind] = {}
+    info = page.page_info
+    # Without a size, nothing shows that the boxes were drawn on this image.
+    size = (info.width, info.height) if info.width and info.height else None
     in_order = sorted(scored, key=lambda each: (each.order is None, each.order))
     for place, element in enumerate([*in_order, *ignored]):
         optional = place >= len(scored) or element.category in _OPTIONAL
         for block in _parse(id, element.markdown):
             block = replace(block, id=f"b{len(blocks)}", kind="footer" if optional else block.kind)
-            blocks.append(block)
+            blocks.append(replace(block, outline=element.outline if size else ()))
+            if element.kind and element.kind in _NOTES:
+                roles[block.id] = element.kind
             if element.order is None:
                 unordered.add(block.id)
-    attributes = _values(page.page_info.page_attribute)
-    return Truth(id, tuple(scored), tuple(blocks), attributes, frozenset(unordered))
+    # What is annotated without its text, such as a masked region, is as good as a picture.
+    wordless = (each for each in [*scored, *ignored] if each.kind in PICTURES or not each.markdown)
+    return Truth(
+        id,
+        tuple(scored),
+        tuple(blocks),
+        _values(info.page_attribute),
+        frozenset(unordered),
+        annotated=True,
+        pictures=tuple(
+            Block("", "figure", outline=each.outline if size else ()) for each in wordless
+        ),
+        roles=roles,
+        size=size,
+    )
