@@ -199,6 +199,7 @@ def _client(process: int, settings: object) -> Any:
         retries={"mode": "standard", "total_max_attempts": attempts},
         defaults_mode="standard",  # "auto" asks a metadata address for the region
         connect_timeout=10,
+        read_timeout=30,
         max_pool_connections=THREADS,
         # Many stores other than Amazon's refuse its newer checksums.
         request_checksum_calculation="when_required",
@@ -231,7 +232,9 @@ def _request(url: str, send: Callable[[Any], T]) -> T:
                     "AWS_SECRET_ACCESS_KEY, or for an instance role AWS_EC2_METADATA_DISABLED=false"
                 ) from None
             except (faults.BotoCoreError, HTTPError, ValueError) as error:
-                if not isinstance(error, broken) or attempt == _OWN_ATTEMPTS:
+                # Each time-out may have had all of botocore's attempts.
+                most = 2 if isinstance(error, faults.ReadTimeoutError) else _OWN_ATTEMPTS
+                if not isinstance(error, broken) or attempt >= most:
                     cause = " ".join(str(error).split())
                     fix = "check the network and the AWS settings, and run again"
                     raise Outage(f"cannot reach {url} ({cause}); {fix}") from None

@@ -57,7 +57,7 @@ class Store:
         raise NotImplementedError
 
     def names(self, pattern: str) -> list[str]:
-        """In order. A wildcard stays within one part of a name."""
+        """In order. A wildcard stays within one part of a name: there is no `**`."""
         raise NotImplementedError
 
     def listing(self, prefix: str) -> Iterator[tuple[str, int, float]]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import ray
-from ray.exceptions import OutOfMemoryError, RayActorError, RayError, RayTaskError
+from ray.exceptions import ObjectLostError, OutOfMemoryError, RayActorError, RayError, RayTaskError
 
 from pagemill.engine.errors import Outage, UserError
 from pagemill.tasks.jobs import CRASH_ADVICE, Crash, Job, Runner, Workers
@@ -179,5 +179,5 @@ def _result(call: Any) -> Any:
         raise
     except OutOfMemoryError:
         return Crash("its worker ran out of memory")
-    except RayActorError:
+    except (RayActorError, ObjectLostError):  # a large result stays on its node
         return Crash("its worker died")
