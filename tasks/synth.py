@@ -6,7 +6,7 @@ from pathlib import Path
 from pagemill.engine.document import Page, Reject, Split
 from pagemill.engine.identity import digest, split_of
 from pagemill.engine.ingest.listing import as_text
-from pagemill.engine.recipe import Recipe
+from pagemill.engine.recipe import Recipe, Synth
 from pagemill.engine.s3_path import Location
 from pagemill.engine.samples.labelled import Labelled, load_labels
 from pagemill.engine.shards import Outcome
@@ -17,7 +17,9 @@ from pagemill.engine.synth.html.files import document_keys, list_documents
 from pagemill.engine.synth.html.pages import html_pages, open_reader
 from pagemill.engine.synth.pages import check_settings, family_of, page_seeds, synthetic_page
 from pagemill.engine.synth.sources import families_digest, split_sources
+from pagemill.engine.synth.text import Corpus
 from pagemill.engine.upkeep.forgotten import note_descent
+from pagemill.tasks.admit_html import admit_html
 from pagemill.tasks.cluster import RAY
 from pagemill.tasks.jobs import Workers
 from pagemill.tasks.progress import show_progress
@@ -28,8 +30,11 @@ SHARD_SECONDS = 600  # after this, the worker is taken to have hung
 
 
 @stage_task
-def synthesise(store: Store, recipe: Recipe, labelled: Sequence[Labelled] = ()) -> StageResult:
-    sources = split_sources(recipe.synth, labels := load_labels(store, labelled))
+def synthesise(
+    store: Store, recipe: Recipe, labelled: Sequence[Labelled] = (), others: Sequence[Labelled] = ()
+) -> StageResult:
+    """`labelled` may be quoted, if the recipe says so. No split gets another's text from either."""
+    labels, sources = page_sources(store, recipe, labelled, others)
     check_settings(*sources["train"])
 
     def work(compiler: Compiler, items: list[tuple[int, Split]]) -> list[Outcome]:
@@ -48,14 +53,25 @@ def synthesise(store: Store, recipe: Recipe, labelled: Sequence[Labelled] = ()) 
     for seed in page_seeds(recipe.seed, recipe.synth.pages):
         split = split_of(family_of(seed), **splits)
         items[digest(seed, sources[split][1].digest)] = seed, split
-    for split in sources if labelled else ():
+    for split in sources if labels else ():
         quoted = {page.id for page in labels if page.split == split and page.blocks}
         note_descent(store, quoted, [key for key, (_, own) in items.items() if own == split])
     return run_stage(RAY, store, stage, items, "synthesise")
 
 
+def page_sources(
+    store: Store, recipe: Recipe, labelled: Sequence[Labelled], others: Sequence[Labelled]
+) -> tuple[list[Page], dict[Split, tuple[Synth, Corpus]]]:
+    """The labels that are quoted, and what each split's pages are written from."""
+    settings = recipe.synth
+    if not settings.labels:
+        labelled, others = [], [*labelled, *others] if settings.corpus else []
+    labels = load_labels(store, labelled)
+    return labels, split_sources(settings, recipe.splits, labels, load_labels(store, others))
+
+
 @stage_task
-def compile_html(store: Store, recipe: Recipe) -> StageResult:
+def compile_html(store: Store, recipe: Recipe, real: Sequence[Labelled] = ()) -> StageResult:
     dpi, splits = recipe.synth.dpi, recipe.splits
     stage: Stage[Path] = Stage(
         name="html",
@@ -72,7 +88,8 @@ def compile_html(store: Store, recipe: Recipe) -> StageResult:
     )
     paths = list_documents(recipe.synth.html)
     items = dict(zip(document_keys(paths), paths, strict=True))
-    return run_stage(RAY, store, stage, items, "compile HTML")
+    compiled = run_stage(RAY, store, stage, items, "compile HTML")
+    return admit_html(RAY, store, recipe, compiled, real)
 
 
 @stage_task

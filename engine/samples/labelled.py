@@ -1,13 +1,13 @@
 """Pages that have a label, wherever the label is kept."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from pagemill.engine.consensus.vote import labelled
-from pagemill.engine.document import Page, Ref, Verdict
+from pagemill.engine.document import Page, Ref, Split, Verdict
 from pagemill.engine.identity import digest
 from pagemill.engine.samples.parts import stands_alone
-from pagemill.engine.shards import load, load_images
+from pagemill.engine.shards import column, load, load_images
 from pagemill.engine.store import Store
 
 
@@ -35,6 +35,13 @@ def load_labels(store: Store, items: Sequence[Labelled]) -> list[Page]:
         _with_label(page, verdicts[page.id], item.judged) if item.verdict else page
         for page, item in zip(load(store, Page, refs), items, strict=True)
     ]
+
+
+def labels_in(store: Store, items: Sequence[Labelled], splits: Collection[Split]) -> list[Page]:
+    own = column(store, Page, [item.page for item in items], "split")
+    return load_labels(
+        store, [item for item, split in zip(items, own, strict=True) if split in splits]
+    )
 
 
 def _with_label(page: Page, verdict: Verdict, judged: bool) -> Page:

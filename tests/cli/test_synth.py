@@ -9,7 +9,7 @@ import pytest
 from pagemill.engine.document import Block, Page
 from pagemill.engine.errors import Rejected
 from pagemill.engine.formats.page_folder import read_rows
-from pagemill.engine.recipe import Synth
+from pagemill.engine.recipe import Splits, Synth
 from pagemill.engine.synth import pages
 from pagemill.engine.synth.compile import open_compiler
 from pagemill.engine.synth.sources import split_sources
@@ -63,10 +63,10 @@ def test_a_mistake_gets_one_line_and_no_folder(tmp_path, option):
 
 def test_labels_serve_only_their_own_split():
     def page(split):
-        block = Block("b0", "text", f"This is the only sentence that the {split} pages have.")
+        block = Block("b0", "text", f"Of {split} there is one sentence, and {split} has no more.")
         return Page(split, split, split, "file", 1, "digital", 1, 1, "", blocks=(block,))
 
-    sources = split_sources(Synth(labels=True), [page("train"), page("eval")])
+    sources = split_sources(Synth(labels=True), Splits(), [page("train"), page("eval")])
     texts = {split: str(corpus.passages) for split, (_, corpus) in sources.items()}
     assert "train" in texts["train"] and "eval" not in texts["train"]
     assert "eval" in texts["eval"] and "train" not in texts["eval"]
@@ -84,5 +84,5 @@ def test_a_page_carries_the_licences_of_the_labels_that_it_quotes(licences, carr
     with open_compiler() as compiler:
         for language, expected in (("en", carried), ("zh-Hans", None)):
             settings = Synth(dpi=96, templates=["contract"], languages=[language])
-            source = split_sources(settings, labelled)["train"]
+            source = split_sources(settings, Splits(), labelled)["train"]
             assert pages.synthetic_page(compiler, 1, *source).page.licence == expected
