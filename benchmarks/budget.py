@@ -25,6 +25,7 @@ from pagemill.engine.budget.shuffle import SHARD_ROWS, spill_jobs
 from pagemill.engine.budget.stages import draft_stage_one, draft_stage_two
 from pagemill.engine.diagnosis.features import FEATURES
 from pagemill.engine.diagnosis.findings import Diagnosis, Finding
+from pagemill.engine.diagnosis.settings import Diagnosis as Settings
 from pagemill.engine.document import Entry
 from pagemill.engine.recipe import Recipe
 from pagemill.engine.release import Manifest, Shard
@@ -38,7 +39,9 @@ _FOLDER = "work/samples/benchmark"
 _PER_PAGE, _PER_SHARD = 25, 400  # sixteen pages to a shard, as in the flow
 _TASKS = np.array(["page"] + ["region"] * 4 + ["component"] * 20)
 _LENGTHS = np.array([1000] + [150] * 4 + [30] * 20)
+_CLUSTERS = 16
 _RECIPE = Recipe.model_construct(
+    diagnosis=Settings(clusters=_CLUSTERS),
     stage1=FirstBudget(budget_tokens=SAMPLES * 90),
     stage2=SecondBudget(budget_tokens=SAMPLES * 20),
 )
@@ -99,7 +102,7 @@ def _second(store: Store) -> tuple[float, float, int]:
     used = _meter()
     clusters = [
         Finding(cluster=n, description="", families=0, error=0, shrunk=0, weight=1 + n % 3)
-        for n in range(_RECIPE.diagnosis.clusters)
+        for n in range(_CLUSTERS + 1)  # and the novel bucket
     ]
     hard = store.read("hard").decode().split()
     found = Diagnosis(checkpoint="", clusters=clusters, probe_samples=0, mined_samples=0, hard=hard)
@@ -124,11 +127,14 @@ def _make_store(store: Store) -> None:
             "stream": stream,
             "collection": source,
             "licence": "CC0-1.0",
+            "origin": "exact",
         }
         features = random.normal(size=_PER_SHARD * len(FEATURES))
         records = {
             "id": ids,
             "family": np.repeat(items, _PER_PAGE),
+            # Each shard of views shows the texts of the shard before it.
+            "content": (shard - (stream == "degraded")) * _PER_SHARD + np.arange(_PER_SHARD),
             "task": np.tile(_TASKS, pages),
             "supervised_tokens": lengths.astype(np.int32) + 1,
             "features": pa.ListArray.from_arrays(
@@ -138,7 +144,7 @@ def _make_store(store: Store) -> None:
         }
         made = pa.ListArray.from_arrays(range(0, _PER_SHARD + 1, _PER_PAGE), ids)
         index = pa.table([items, made, [[]] * pages], schema=SCHEMAS[Entry])
-        folder = store.path(f"{_FOLDER}/{shard:024}")
+        folder = store.fetch(f"{_FOLDER}/{shard:024}")
         folder.mkdir(parents=True)
         (folder / "records.parquet").write_bytes(to_parquet(pa.table(records)))
         (folder / "index.parquet").write_bytes(to_parquet(index))

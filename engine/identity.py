@@ -24,6 +24,11 @@ def seed_of(*parts: object) -> int:
     return int(digest(*parts)[:15], 16)
 
 
+def content_key(family: str, target: str) -> int:
+    """The same for every view of one text, which is no new content however different it looks."""
+    return seed_of("content", family, target)
+
+
 def split_of(family: str, *, salt: str, probe: float, eval: float) -> Split:
     place = seed_of("split", salt, family) / 16**15
     if place < eval:

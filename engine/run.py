@@ -7,7 +7,7 @@ from uuid import uuid4
 from pydantic import BaseModel, Field
 from pydantic_core import to_json
 
-from pagemill.engine.diagnosis.findings import Diagnosis, Score
+from pagemill.engine.diagnosis.findings import Diagnosis, Score, Yield
 from pagemill.engine.judging.tally import Tally
 from pagemill.engine.ledger import Fate
 from pagemill.engine.samples.labelled import Labelled
@@ -45,6 +45,16 @@ class Night(BaseModel):
     training: str = ""
 
 
+class Round(BaseModel):
+    """One round of Stage II."""
+
+    diagnosis: Diagnosis  # of the checkpoint before it
+    support: list[Yield]
+    release: str
+    checkpoint: str
+    report: str
+
+
 class Run(BaseModel):
     id: str = Field(default_factory=lambda: f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{uuid4().hex[:4]}")
     max_pages: int
@@ -59,6 +69,7 @@ class Run(BaseModel):
     checkpoints: list[str] = []
     diagnosis: Diagnosis | None = None
     scores: list[Score] = []
+    rounds: list[Round] = []
     night: Night | None = None
     self_judge: Tally | None = None
 

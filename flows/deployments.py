@@ -148,10 +148,7 @@ def refine(
     run = Run(max_pages=0, releases=[release], checkpoints=[_checked(opened, checkpoint)])
     prepare(settings, "refine")
     with visiting(opened, "run"), ray_for(settings):
-        refined = refine_flow.fn(settings, release, checkpoint)
-    run.releases.append(refined.release)
-    run.checkpoints.append(refined.checkpoint)
-    run.diagnosis, run.scores = refined.diagnosis, refined.scores
+        refine_flow.fn(settings, release, checkpoint).add_to(run)
     return _summarise(opened, run)
 
 

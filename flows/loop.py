@@ -20,9 +20,6 @@ def loop(recipe: Recipe, until: Until = "refine") -> Run:
     if reaches(until, "train"):
         run.checkpoints.append(train(recipe, run.releases[0]))
     if reaches(until, "refine"):
-        refined = refine(recipe, run.releases[0], run.checkpoints[0])
-        run.releases.append(refined.release)
-        run.checkpoints.append(refined.checkpoint)
-        run.diagnosis, run.scores = refined.diagnosis, refined.scores
+        refine(recipe, run.releases[0], run.checkpoints[0], run.expert_calls).add_to(run)
     report(open_store(recipe.store), run)
     return run

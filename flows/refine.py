@@ -5,33 +5,63 @@ from dataclasses import dataclass
 from prefect import flow
 
 from pagemill.engine.budget.offers import stage_two_pool
-from pagemill.engine.diagnosis.findings import Diagnosis, Score
+from pagemill.engine.budget.second import cluster_tokens
+from pagemill.engine.diagnosis.findings import Score
+from pagemill.engine.diagnosis.stored import clusters_of
 from pagemill.engine.recipe import Recipe
+from pagemill.engine.release import read_manifest
+from pagemill.engine.run import Round, Run
 from pagemill.engine.store import open_store
 from pagemill.engine.upkeep.journal import attended
+from pagemill.flows.support import add_support
 from pagemill.flows.train import train
-from pagemill.tasks.diagnose import diagnose, evaluate
+from pagemill.tasks.diagnose import diagnose, evaluate, report_round
 from pagemill.tasks.release import release_stage_two
+from pagemill.tasks.support import place_orders
 
 
 @dataclass(frozen=True)
 class Refined:
-    diagnosis: Diagnosis
-    release: str
-    checkpoint: str
-    scores: list[Score]  # before and after
+    rounds: list[Round]
+    scores: list[Score]  # of the checkpoint given, then of each round's
+    expert_calls: int
+
+    def add_to(self, run: Run) -> None:
+        run.releases += [each.release for each in self.rounds]
+        run.checkpoints += [each.checkpoint for each in self.rounds]
+        run.diagnosis, run.rounds, run.scores = self.rounds[0].diagnosis, self.rounds, self.scores
+        run.expert_calls += self.expert_calls
 
 
 @flow(name="refine")
 @attended
-def refine(recipe: Recipe, release: str, checkpoint: str) -> Refined:
+def refine(recipe: Recipe, release: str, checkpoint: str, calls_made: int = 0) -> Refined:
+    """Every round replays `release`, and starts from the checkpoint of the round before.
+
+    `calls_made` is what the same run has already spent of `ingest.max_expert_calls`.
+    """
     store = open_store(recipe.store)
-    pool = stage_two_pool(store, release)
-    diagnosis = diagnose(store, recipe, pool, checkpoint)
-    second = release_stage_two(store, recipe, release, pool, diagnosis)
-    refined = train(recipe, second, checkpoint)
-    scores = [
-        evaluate(store, recipe, pool, checkpoint, stage=1),
-        evaluate(store, recipe, pool, refined, stage=2),
-    ]
-    return Refined(diagnosis, second, refined, scores)
+    pool = offered = stage_two_pool(store, release)
+    clusters = clusters_of(store, recipe, read_manifest(store, release))
+    spending = Run(max_pages=0, expert_calls=calls_made)
+    checkpoints, rounds, examined = [checkpoint], [], None
+    for number in range(1, recipe.diagnosis.rounds + 1):
+        examined = diagnose(store, recipe, release, pool, checkpoints[-1], examined)
+        found, scored = examined.diagnosis, examined.scored
+        orders = place_orders(store, recipe, found, scored, clusters)
+        pool, support = add_support(store, recipe, spending, pool, orders, clusters, number)
+        second = release_stage_two(store, recipe, release, pool, found)
+        found = found.with_tokens(planned_tokens=cluster_tokens(read_manifest(store, second)))
+        report = report_round(store, found, scored, number)
+        checkpoints.append(train(recipe, second, checkpoints[-1]))
+        rounds.append(
+            Round(
+                diagnosis=found,
+                support=support,
+                release=second,
+                checkpoint=checkpoints[-1],
+                report=report,
+            )
+        )
+    scores = evaluate(store, recipe, release, offered, checkpoints)
+    return Refined(rounds, scores, spending.expert_calls - calls_made)

@@ -15,17 +15,23 @@ class Cell:
     """The samples of one task in one group."""
 
     rows: Rows  # of the pool
-    tokens: int
+    limits: NDArray[np.int64]  # the most uses of each
+    tokens: int  # if each is used once
+    supply: int  # if each is used up
 
 
 def cells_of(samples: pl.DataFrame) -> dict[tuple[str, str], Cell]:
-    """`samples` has `row`, `group`, `task` and `supervised_tokens`."""
-    tokens = pl.col("supervised_tokens").cast(pl.Int64).sum()
-    found = samples.group_by("group", "task", maintain_order=True).agg("row", tokens)
-    keys = found.select("group", "task", "supervised_tokens").rows()
+    """`samples` has `row`, `group`, `task`, `supervised_tokens` and `limit`."""
+    tokens = pl.col("supervised_tokens").cast(pl.Int64)
+    found = samples.group_by("group", "task", maintain_order=True).agg(
+        "row", "limit", once=tokens.sum(), supply=(tokens * pl.col("limit")).sum()
+    )
+    keys = found.select("group", "task", "once", "supply").rows()
     return {
-        (group, task): Cell(rows.to_numpy(), total)
-        for (group, task, total), rows in zip(keys, found["row"], strict=True)
+        (group, task): Cell(rows.to_numpy(), limits.to_numpy(), *totals)
+        for (group, task, *totals), rows, limits in zip(
+            keys, found["row"], found["limit"], strict=True
+        )
     }
 
 
@@ -33,7 +39,6 @@ def fill(
     cells: Mapping[tuple[str, str], Cell],
     quotas: Mapping[tuple[str, str], int],
     tokens: NDArray[np.int64],
-    max_repeats: int,
     seed: int,
 ) -> Rows:
     """The pool's row for each use of a sample, shuffled.
@@ -46,17 +51,16 @@ def fill(
     keys = [key for key, quota in quotas.items() if quota]
     if not keys:
         return np.empty(0, np.uint32)
-    orders = [random.permutation(cells[key].rows) for key in keys]
+    slack = len(keys) * int(tokens.max())  # more than all the gaps can come to
+    orders = [_passes(cells[key], quotas[key] + slack, tokens, random) for key in keys]
     taken, gaps = np.zeros((2, len(keys)), np.int64)
     for n, (key, order) in enumerate(zip(keys, orders, strict=True)):
-        passes, rest = divmod(quotas[key], cells[key].tokens)
         spent = np.concatenate([[0], tokens[order].cumsum()])
-        more = np.searchsorted(spent, rest, side="right") - 1
-        taken[n], gaps[n] = passes * len(order) + more, rest - spent[more]
+        taken[n] = np.searchsorted(spent, quotas[key], side="right") - 1
+        gaps[n] = quotas[key] - spent[taken[n]]
 
     def next_length(n: int) -> float:
-        passes, place = divmod(int(taken[n]), len(orders[n]))
-        return tokens[orders[n][place]] if passes < max_repeats else np.inf
+        return tokens[orders[n][taken[n]]] if taken[n] < len(orders[n]) else np.inf
 
     # The gaps together may hold more. Each cell offers only its next sample: searching for ones
     # that fit would favour short targets.
@@ -66,6 +70,19 @@ def fill(
         gaps[n] -= int(offers[n])
         taken[n] += 1
         offers[n] = next_length(n)
-    rows = np.concatenate([np.resize(*each) for each in zip(orders, taken, strict=True)])
+    rows = np.concatenate([order[:count] for order, count in zip(orders, taken, strict=True)])
     random.shuffle(rows)
     return rows
+
+
+def _passes(
+    cell: Cell, enough: int, tokens: NDArray[np.int64], random: np.random.Generator
+) -> Rows:
+    """The cell in one random order, over and over, each sample until it reaches its limit."""
+    order = random.permutation(len(cell.rows))
+    rows, limits = cell.rows[order], cell.limits[order]
+    passes: list[Rows] = []
+    while enough > 0 and len(left := rows[limits > len(passes)]):
+        passes.append(left)
+        enough -= int(tokens[left].sum())
+    return np.concatenate(passes)

@@ -1,5 +1,6 @@
 """Divides a budget of supervised tokens among groups of samples, and each group among its tasks."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection, Mapping
 from typing import TypeVar
@@ -11,18 +12,34 @@ _CLOSE_ENOUGH = 1e-4  # of a task's tokens
 _LIMIT = 1e6  # on a task's weight, which would run away if its share cannot be met
 
 
-def allocate(budget: int, weights: Mapping[K, float], caps: Mapping[K, int]) -> dict[K, int]:
-    """Quotas in proportion to the weights. What a capped group cannot take goes to the others.
+def allocate(
+    budget: int,
+    weights: Mapping[K, float],
+    caps: Mapping[K, int],
+    floors: Mapping[K, int] | None = None,
+) -> dict[K, int]:
+    """Quotas of clip(c * weight, floor, cap), with c such that they add up to the budget.
 
-    They add up to the budget, or to all that the groups with any weight can take.
+    Clipping and then scaling would break the caps. If the caps are too low, each group with any
+    weight gets its own. The floors must fit the budget. Rounding is by largest remainder.
     """
-    quotas = dict.fromkeys(weights, 0)
-    rest = sorted((k for k in weights if weights[k] > 0), key=lambda k: caps[k] / weights[k])
-    while rest:
-        share = weights[rest[0]] / sum(weights[key] for key in rest)
-        key = rest.pop(0)
-        quotas[key] = min(caps[key], round(budget * share))
-        budget -= quotas[key]
+    groups = {k: (w, floors[k] if floors else 0, caps[k]) for k, w in weights.items() if w > 0}
+
+    def clipped(scale: float) -> list[float]:
+        return [min(max(scale * weight, low), high) for weight, low, high in groups.values()]
+
+    # The sum rises with c in straight lines, which bend where a group meets its floor or its cap.
+    bends = sorted({0.0, *(end / w for w, *ends in groups.values() for end in ends)})
+    after = bisect_left(bends, budget, key=lambda scale: sum(clipped(scale)))
+    if after == len(bends):
+        return {key: groups[key][2] if key in groups else 0 for key in weights}
+    lower, upper = clipped(bends[max(after - 1, 0)]), clipped(bends[after])
+    step = (budget - sum(lower)) / (sum(upper) - sum(lower) or 1)
+    exact = {k: a + step * (b - a) for k, a, b in zip(groups, lower, upper, strict=True)}
+    quotas = dict.fromkeys(weights, 0) | {key: int(tokens) for key, tokens in exact.items()}
+    unfilled = sorted((k for k in exact if quotas[k] < caps[k]), key=lambda k: quotas[k] - exact[k])
+    for key in unfilled[: max(budget - sum(quotas.values()), 0)]:
+        quotas[key] += 1
     return quotas
 
 

@@ -1,13 +1,13 @@
 """A run in a few lines for people, and as one object for programs."""
 
 from collections.abc import Iterator
+from itertools import chain, count
 
 from pagemill.engine.checkpoint import checkpoint_folder, read_checkpoint
+from pagemill.engine.diagnosis.findings import Diagnosis, Yield
 from pagemill.engine.release import manifest_name, read_manifest
 from pagemill.engine.run import Run
 from pagemill.engine.store import Store
-
-STAGE_NAMES = ("Stage I", "Stage II")
 
 
 def summary_object(store: Store, run: Run) -> dict[str, object]:
@@ -18,6 +18,7 @@ def summary_object(store: Store, run: Run) -> dict[str, object]:
         "checkpoints": [store.url(checkpoint_folder(each)) for each in run.checkpoints],
         "eval": [score.model_dump() for score in run.scores],
         "report": store.url(run.report),
+        "diagnoses": [store.url(each.report) for each in run.rounds],
         **(
             {"self_judge": run.self_judge.model_dump(exclude={"examples"})}
             if run.self_judge
@@ -27,7 +28,7 @@ def summary_object(store: Store, run: Run) -> dict[str, object]:
 
 
 def summary_rows(store: Store, run: Run) -> list[tuple[str, str]]:
-    outcomes = ", ".join(f"{count:,} {name}" for name, count in list(run.pages.items())[1:])
+    outcomes = ", ".join(f"{n:,} {name}" for name, n in list(run.pages.items())[1:])
     rows = [("Pages", f"{run.pages['listed']:,} listed: {outcomes}")]
     for cap in run.caps:
         pages = "more pages" if run.night else "pages"
@@ -48,7 +49,7 @@ def summary_rows(store: Store, run: Run) -> list[tuple[str, str]]:
 def model_rows(store: Store, run: Run) -> list[tuple[str, str]]:
     """All from the releases on."""
     rows = []
-    for stage, release in zip(STAGE_NAMES, run.releases, strict=False):
+    for stage, release in zip(stage_names(), run.releases, strict=False):
         manifest = read_manifest(store, release)
         size = f"{manifest.supervised_tokens:,} of {manifest.budget_tokens:,} tokens"
         short = f" ({manifest.shortfall})" if manifest.shortfall else ""
@@ -59,7 +60,7 @@ def model_rows(store: Store, run: Run) -> list[tuple[str, str]]:
         if (real := manifest.shares.get("real")) and real.real < real.planned / 2:
             cause = "your pages are held out, unconfirmed or too small for the student"
             rows.append(("", f"real is under its planned {real.planned:.0%}: most of {cause}"))
-    for stage, checkpoint in zip(STAGE_NAMES, run.checkpoints, strict=False):
+    for stage, checkpoint in zip(stage_names(), run.checkpoints, strict=False):
         record = read_checkpoint(store, checkpoint)
         tokens = sum(step.supervised_tokens for step in record.steps)
         steps = f"{len(record.steps):,} steps over {tokens:,} tokens on {record.device}"
@@ -68,14 +69,32 @@ def model_rows(store: Store, run: Run) -> list[tuple[str, str]]:
         weak = sum(cluster.weight > 1 for cluster in found.clusters)
         mined = f"{len(found.hard):,} hard of {found.mined_samples:,} training samples read"
         rows.append(("Diagnosis", f"{weak} weak of {len(found.clusters)} clusters; {mined}"))
+    for each in run.rounds:
+        rows += [("Support", _support_text(each.diagnosis, found)) for found in each.support]
+        rows.append(("Diagnosis report", store.url(each.report)))
     if run.scores and run.scores[0].samples:
         errors = " → ".join(f"{score.error:.3f}" for score in run.scores)
         rows.append(
             ("Eval error", f"{errors} on {run.scores[0].samples:,} samples (lower is better)")
         )
+        if (gain := run.scores[-1].gain) and gain.interval:
+            bounds = " to ".join(f"{end:+.3f}" for end in gain.interval)
+            paired = f"95% interval {bounds}, paired over {gain.families:,} families"
+            rows.append(("Eval gain", f"{gain.gain:+.3f} ({paired})"))
     elif run.scores:
         rows.append(("Eval error", "not measured: no sample is in eval (splits.eval)"))
     return rows
+
+
+def stage_names() -> Iterator[str]:
+    return chain(("Stage I", "Stage II"), (f"Round {number}" for number in count(2)))
+
+
+def _support_text(diagnosis: Diagnosis, found: Yield) -> str:
+    pages = [f"{found.landed.get(name, 0):,} of {n:,} {name}" for name, n in found.tried.items()]
+    made = f"{', '.join(pages)} pages landed" if pages else "the recipe offers no page to try"
+    tokens = f"{found.tokens:,} of {found.wanted_tokens:,} tokens"
+    return f"{diagnosis.clusters[found.cluster].description}: {made}; {tokens}"
 
 
 def _night_rows(store: Store, run: Run) -> Iterator[tuple[str, str]]:

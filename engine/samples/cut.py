@@ -11,7 +11,7 @@ from pagemill.engine.budget.settings import Stream
 from pagemill.engine.diagnosis.features import describe
 from pagemill.engine.document import MASK, Outline, Page, Reject, Sample
 from pagemill.engine.errors import Rejected
-from pagemill.engine.identity import sample_id
+from pagemill.engine.identity import content_key, sample_id
 from pagemill.engine.images import Pixels, decode, encode_png, shrink
 from pagemill.engine.legibility import MIN_GLYPH_HEIGHT, Legibility, measure
 from pagemill.engine.recipe import Student
@@ -87,7 +87,8 @@ def _picture(pixels: Pixels, outline: Outline, turns: int, student: Student) -> 
     stored = pad(seen, student.max_aspect)
     scale = seen.shape[1] / whole.shape[1], seen.shape[0] / whole.shape[0]
     look = measure(pixels, outline)
-    look = look._replace(glyph_height=look.glyph_height * min(scale))
+    zoom = min(scale)
+    look = Legibility(look.glyph_height * zoom, look.contrast, min(1.0, look.sharpness / zoom))
     return _Picture(encode_png(stored), (stored.shape[1], stored.shape[0]), seen, scale, look)
 
 
@@ -111,10 +112,12 @@ def _sample(page: Page, task: Task, part: Part, shown: _Picture, count: CountTok
         target=target,
         supervised_tokens=tokens.supervised,
         total_tokens=tokens.total,
-        features=describe(part.blocks, shown.look, shown.seen),
+        features=describe(part.blocks, shown.look, shown.seen, page.capture),
         collection=page.collection,
         licence=page.licence,
         capture=page.capture,
+        origin=page.origin,
+        content=content_key(page.family, target),
     )
 
 

@@ -3,8 +3,9 @@
 There may be tens of millions, so they stay in columns from their shards to the plan.
 """
 
+import shutil
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
 import polars as pl
@@ -17,16 +18,23 @@ from pagemill.engine.identity import digest
 from pagemill.engine.shards import Done
 from pagemill.engine.store import Store, in_threads
 
-_NAMES = "family", "split", "task", "stream", "collection", "licence", "shard"
+_NAMES = "family", "split", "task", "stream", "collection", "licence", "origin", "shard"
 _SCHEMA = pl.Schema(
     {
         "id": pl.String(),
         **dict.fromkeys(_NAMES, pl.Categorical()),
         "supervised_tokens": pl.Int32(),
+        "content": pl.Int64(),
         "features": pl.Array(pl.Float32, len(FEATURES)),
     }
 )
-_FOR_PLANS = tuple(name for name in _SCHEMA if name != "features")
+# What an older pool lacks, or one to which Stage II has added nothing.
+_DEFAULTS = {
+    "origin": pl.lit(None, pl.Categorical),
+    "content": pl.lit(None, pl.Int64),
+    "added": pl.lit(False),
+}
+_FOR_PLANS = tuple(name for name in _SCHEMA if name not in ("features", *_DEFAULTS))
 _SHARDS_AT_ONCE = 256
 _PART_ROWS = 500_000
 
@@ -78,11 +86,44 @@ def has_pool(store: Store, pool: str) -> bool:
     return store.exists(_name(pool))
 
 
-def read_pool(store: Store, pool: str, *columns: str) -> pl.DataFrame:
-    """One row for each sample, without its pixels or its target. `features` must be asked for."""
-    parts = sorted(store.fetch(_name(pool)).glob("*.parquet"))
-    rows = pl.scan_parquet(parts, glob=False, hive_partitioning=False)
-    return rows.select(columns or _FOR_PLANS).collect()
+def read_pool(store: Store, pool: str, *columns: str, more: Sequence[str] = ()) -> pl.DataFrame:
+    """One row for each sample, without its pixels or its target.
+
+    By default it has the columns that Stage I's plan needs, and `more`.
+    """
+    names = [*(columns or _FOR_PLANS), *more]
+    return pl.concat(part.select(names) for part in pool_parts(store, pool)).collect()
+
+
+def pool_parts(store: Store, pool: str) -> Iterator[pl.LazyFrame]:
+    for path in sorted(store.fetch(_name(pool)).glob("*.parquet")):
+        rows = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+        held = rows.collect_schema()
+        yield rows.with_columns(**{k: value for k, value in _DEFAULTS.items() if k not in held})
+
+
+def gather_samples(store: Store, pages: Mapping[str, Done]) -> pl.DataFrame:
+    """A pool's rows for a few pages, by id."""
+    wanted = defaultdict(list)
+    for done in pages.values():
+        if len(done.ids):
+            wanted[done.shard].append(done.ids)
+    return _gather(store, wanted).sort("id") if wanted else _SCHEMA.to_frame()
+
+
+def add_to_pool(store: Store, pool: str, samples: pl.DataFrame) -> str:
+    """A pool that has these rows too, marked as `added`, in a last part of their own."""
+    if samples.is_empty():
+        return pool
+    grown = digest("pool", pool, samples["id"].to_list())
+    if not has_pool(store, grown):
+        with store.create_folder(_name(grown)) as folder:
+            parts = sorted(store.fetch(_name(pool)).glob("*.parquet"))
+            for path in parts:
+                shutil.copyfile(path, folder / path.name)
+            rows = samples.select(_SCHEMA.names()).with_columns(added=True)
+            rows.write_parquet(folder / f"{len(parts):05}.parquet", compression="lz4")
+    return grown
 
 
 def refs_of(rows: pl.DataFrame) -> list[Ref]:

@@ -91,6 +91,14 @@ def _languages(wanted: Wanted, corpus: Corpus | None) -> Sequence[str]:
     return wanted.languages or given or LANGUAGES
 
 
+def able_templates(wanted: Wanted, extra: Sequence[str] = ()) -> list[str]:
+    """The families that can make such a page, if any can."""
+    try:
+        return [each.name for each in _families(wanted, extra)]
+    except UserError:
+        return []
+
+
 def _families(wanted: Wanted, extra: Sequence[str]) -> list[Family]:
     users = [load_family(reference) for reference in dict.fromkeys(extra)]
     known: dict[str, Family] = {}

@@ -5,10 +5,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pagemill.engine.budget.accounts import account, check_plan
-from pagemill.engine.budget.plans import plan_stage_one, plan_stage_two
+from pagemill.engine.budget.plans import plan_stage_one
 from pagemill.engine.budget.quotas import allocate, balance
+from pagemill.engine.budget.second import plan_stage_two, stock_of
 from pagemill.engine.budget.settings import FirstBudget, SecondBudget
 from pagemill.engine.budget.shuffle import SHARD_ROWS, cut_evenly
+from pagemill.engine.diagnosis.findings import Diagnosis, Finding
+from pagemill.engine.diagnosis.stock import cluster_quotas
 from pagemill.engine.errors import UserError
 
 LONGEST = {"page": 900, "region": 200, "component": 20, "table_skeleton": 60}
@@ -143,17 +146,62 @@ def test_shards_are_even_in_tokens():
     assert np.abs(sums - sums.mean()).max() <= lengths.max()
 
 
-def stage_two(weights=FLAT, hard_every=10, resolved_every=None, **given):
+def stage_two(weights=FLAT, hard_every=10, resolved_every=None, columns=None, **given):
     number = pl.int_range(pl.len())
     offered = samples(30_000).with_columns(
         hard=(number + number // 50) % hard_every == 0,  # some of them are in the probe
         resolved=number % resolved_every == 1 if resolved_every else False,
+        **{"added": False} | (columns or {}),
     )
-    first = first_stage(offered.remove("resolved"), budget_tokens=400_000)
+    first = first_stage(offered.remove(pl.col("resolved") | pl.col("added")), budget_tokens=400_000)
+    uses = first.group_by("id").len("uses")
+    offered = offered.join(uses, "id", "left", maintain_order="left").fill_null(0)
+    found = Diagnosis(
+        checkpoint="",
+        clusters=[Finding(cluster=n, description="", weight=w) for n, w in weights.items()],
+        probe_samples=0,
+        mined_samples=0,
+        hard=offered.filter("hard")["id"].to_list(),
+        dropped=first["id"].head(20).to_list(),
+    )
     stage = SecondBudget(budget_tokens=200_000, **given)
-    second = offered[plan_stage_two(offered, first, weights, TASKS, stage, 0).rows]
+    second = offered[plan_stage_two(offered, found, stage, 0, TASKS).rows]
     assert 198_000 < tokens(second) <= 200_000 and set(second["split"]) == {"train"}
+    assert not set(found.dropped) & set(second["id"])
     return offered, first, second
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 100), st.floats(1, 3), st.integers(0, 9000)), min_size=1),
+    st.floats(0, 2),
+)
+def test_cluster_quotas_keep_their_bounds_and_rise_with_their_weight(groups, more):
+    base, weights, supply = ({n: group[k] for n, group in enumerate(groups)} for k in range(3))
+    base[0] += 1
+    quotas = cluster_quotas(10_000, base, weights, supply)
+    floor = {n: max(base[n] / sum(base.values()), 0.01 * (weights[n] > 1)) for n in base}
+    even = {n: 10_000 * share / sum(floor.values()) for n, share in floor.items()}
+    high = {n: min(3 * even[n], supply[n]) for n in base}
+    assert all(min(even[n] / 2, high[n]) - 1 <= quotas[n] <= high[n] + 1 for n in base)
+    assert sum(quotas.values()) == 10_000 or all(quotas[n] >= high[n] - 1 for n in base)
+    raised = cluster_quotas(10_000, base, weights | {0: weights[0] + more}, supply)
+    assert raised[0] >= quotas[0]
+
+
+def test_additions_come_before_replay_but_leave_it_half_of_the_budget():
+    added = pl.int_range(pl.len()) % 3 == 0
+    _, _, second = stage_two({0: 3, 1: 1, 2: 1}, columns={"added": added})
+    plain = second.remove("hard")
+    assert tokens(plain.filter(pl.col("uses") > 0)) == pytest.approx(100_000, rel=0.02)
+    assert tokens(plain.filter("added")) > 20_000
+
+
+def test_the_views_of_one_text_share_its_repeats():
+    content = pl.int_range(pl.len()) // 12
+    offered, _, second = stage_two({0: 3, 1: 1, 2: 1}, columns={"content": content}, max_repeats=3)
+    assert second["content"].value_counts()["count"].max() == 3
+    one = offered.with_columns(content=0, supervised_tokens=10, cluster=0)
+    assert stock_of(one, SecondBudget(), TASKS).supply == {0: 40}
 
 
 def test_equal_weights_give_the_first_mix_back_with_a_quarter_hard():
@@ -161,6 +209,10 @@ def test_equal_weights_give_the_first_mix_back_with_a_quarter_hard():
     for column in ("cluster", "task"):
         assert shares(second, column) == pytest.approx(shares(first, column), abs=0.015)
     assert shares(second, "hard")[True] == pytest.approx(0.25, rel=0.05)
+    for column in ("stream", "collection"):
+        assert shares(second.remove("hard"), column) == pytest.approx(
+            shares(first, column), abs=0.02
+        )
     assert set(second.remove("hard")["id"]) <= set(first["id"])
 
 

@@ -5,7 +5,7 @@ import cv2
 import numpy as np
 import pytest
 
-from pagemill.engine.diagnosis.scoring import error
+from pagemill.engine.diagnosis.marks import errors
 from pagemill.engine.document import MASK, Block, Cell, Page, Verdict
 from pagemill.engine.errors import Rejected
 from pagemill.engine.formats.layout import parse_layout
@@ -88,8 +88,8 @@ def test_every_task_is_a_view_of_the_same_blocks_and_diagnosis_scores_it():
     assert found["code"] == "```python\nif a:\n    b()\nc()\n```"
     for each in samples:
         assert np.isfinite(each.features).all()
-        assert error(each.target, each.target, each.task) == pytest.approx(0)
-        assert error(each.target, "", each.task) == 1
+        assert errors(each.target, each.target, each.task).error == pytest.approx(0)
+        assert errors(each.target, "", each.task).error == 1
 
 
 def test_a_partial_label_gives_only_single_blocks():
