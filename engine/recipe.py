@@ -35,6 +35,7 @@ _WORKED: tuple[str, ...] = (
     "compare",
     "pages",
     "reviewed",
+    "support",
     "annotate",
     "vote",
     "judge",

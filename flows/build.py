@@ -47,13 +47,13 @@ def build(
         max_pages=recipe.ingest.max_pages, given=len(ingested.given), flagged=ingested.flagged
     )
     if reaches(until, "annotate"):
-        if recipe.self_judge and _calls_left(recipe, run) and reaches(until, "vote"):
+        if recipe.self_judge and calls_left(recipe, run) and reaches(until, "vote"):
             _judge_backlog(store, recipe, run, unread, decided.unsettled)
         if new_pages:
             paid = sum(each.adapter != WITNESS for each in recipe.experts.values())
             unread, waiting = afford(store, recipe.experts, unread, new_pages * paid)
             fates += [replace(fate, reason="max_pages") for fate in waiting]
-        unread, unpaid = afford(store, recipe.experts, unread, _calls_left(recipe, run))
+        unread, unpaid = afford(store, recipe.experts, unread, calls_left(recipe, run))
         fates += unpaid
         refs = [page.ref for page in unread]
         readings = annotate(store, recipe.experts, refs)
@@ -110,7 +110,7 @@ def hear_judges(
     if not recipe.self_judge:
         return cases, unjudged, []
     open_cases = [case for case in cases if case.id not in with_people]
-    judged = self_judge(store, recipe.self_judge, open_cases, _calls_left(recipe, run))
+    judged = self_judge(store, recipe.self_judge, open_cases, calls_left(recipe, run))
     run.expert_calls += judged.tally.calls
     judged.tally.calls += run.self_judge.calls if run.self_judge else 0
     run.self_judge = judged.tally
@@ -133,7 +133,7 @@ def _judge_backlog(
         hear_judges(store, recipe, run, cases, with_people)
 
 
-def _calls_left(recipe: Recipe, run: Run) -> int | None:
+def calls_left(recipe: Recipe, run: Run) -> int | None:
     cap = recipe.ingest.max_expert_calls
     return cap and cap - run.expert_calls
 
@@ -149,7 +149,7 @@ def _escalate(
         store,
         recipe.judge,
         [InputPage(case.page, case.source, case.number) for case in disputes.values()],
-        _calls_left(recipe, run),
+        calls_left(recipe, run),
     )
     (readings,) = annotate(store, recipe.judge, [page.ref for page in paid])
     run.expert_calls += readings.computed

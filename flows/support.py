@@ -1,6 +1,6 @@
 """Adds support to the clusters that lack it: pending real pages, then synthetic ones, and views."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -32,52 +32,55 @@ from pagemill.tasks.vote import vote
 
 @dataclass
 class _Harvest:
-    """What has landed in one cluster so far."""
+    """What has landed so far. A page made for one cluster is kept for any that it lands in."""
 
     store: Store
     recipe: Recipe
-    order: Order
+    orders: Sequence[Order]
     clusters: Clusters
     known: pl.Series  # the ids that the pool has already
     kept: list[pl.DataFrame] = field(default_factory=list)
-    tried: Counter[str] = field(default_factory=Counter)
+    tried: dict[int, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
 
-    def take(self, stream: str, pages: list[Labelled]) -> dict[str, int]:
-        """Cuts the pages and new views of them. Returns the tokens that each page brought."""
+    def take(self, order: Order, stream: str, pages: list[Labelled]) -> Counter[str]:
+        """Cuts the pages and new views of them. Returns the tokens that each gave this order."""
         if not pages:
-            return {}
+            return Counter()
         parents, views = {page.page.id: page.page.id for page in pages}, []
-        if settings := self.order.degrade:
+        if settings := order.degrade:
             made = degrade(self.store, self.recipe.model_copy(update={"degrade": settings}), pages)
             for page in pages:
                 views += (own := made.done[page.key].refs)
                 parents |= {ref.id: page.page.id for ref in own}
-        self.tried += Counter({stream: len(pages), "degraded": len(views)})
+        self.tried[order.cluster] += Counter({stream: len(pages), "degraded": len(views)})
         cut = make_samples(self.store, self.recipe, [*pages, *map(Labelled, views)])
-        landed = landed_samples(self.store, cut.done, self.order, self.clusters)
-        self.kept.append(new := landed.filter(~pl.col("id").is_in(self.known.implode())))
+        landed = landed_samples(self.store, cut.done, self.orders, self.clusters)
+        new = landed.filter(~pl.col("id").is_in(self.known.implode()))
+        self.kept.append(new.with_columns(made_for=order.cluster))
         tokens: Counter[str] = Counter()
-        for view, count in new.select("page", "supervised_tokens").rows():
-            tokens[parents[view]] += count
+        for row in new.filter(cluster=order.cluster).select("page", "supervised_tokens").rows():
+            tokens[parents[row[0]]] += row[1]
         return tokens
 
-    def synthesise(self, programs: Sequence[tuple[int, str]]) -> Counter[str]:
-        """Returns the tokens that each template brought."""
+    def synthesise(self, order: Order, programs: Sequence[tuple[int, str]]) -> Counter[str]:
+        """Returns the tokens that each template gave this order."""
         brought: Counter[str] = Counter()
         if programs:
-            wishes = [(seed, self.order.templates[name]) for seed, name in programs]
+            wishes = [(seed, order.templates[name]) for seed, name in programs]
             made = synthesise_support(self.store, self.recipe, wishes)
-            tokens = self.take("synthetic", [Labelled(ref) for ref in made.refs])
+            tokens = self.take(order, "synthetic", [Labelled(ref) for ref in made.refs])
             for (_, name), done in zip(programs, made.done.values(), strict=True):
-                brought[name] += sum(tokens.get(ref.id, 0) for ref in done.refs)
+                brought[name] += sum(tokens[ref.id] for ref in done.refs)
         return brought
 
-    def summary(self) -> Yield:
-        found = Yield(cluster=self.order.cluster, wanted_tokens=self.order.tokens, tried=self.tried)
+    def summary(self, order: Order) -> Yield:
+        cluster = order.cluster
+        found = Yield(cluster=cluster, wanted_tokens=order.tokens, tried=self.tried[cluster])
         if self.kept:
-            kept = pl.concat(self.kept)
+            own = (kept := pl.concat(self.kept).filter(cluster=cluster)).filter(made_for=cluster)
+            kept = kept.unique("id")
             found.tokens, found.samples = int(kept["supervised_tokens"].sum()), len(kept)
-            found.landed = dict(sorted(kept.group_by("stream").agg(pl.n_unique("page")).rows()))
+            found.landed = dict(sorted(own.group_by("stream").agg(pl.n_unique("page")).rows()))
         return found
 
 
@@ -94,17 +97,16 @@ def add_support(
     if not orders:
         return pool, []
     real = _real_pages(store, recipe, run, [id for order in orders for id in order.like], number)
-    known, harvests = read_pool(store, pool, "id")["id"], []
+    harvest = _Harvest(store, recipe, orders, clusters, read_pool(store, pool, "id")["id"])
     for order in orders:
-        harvests.append(harvest := _Harvest(store, recipe, order, clusters, known))
-        harvest.take("real", real)
+        harvest.take(order, "real", real)
         seeds = training_seeds(recipe.splits, recipe.seed, pool, order.cluster, number)
-        brought = harvest.synthesise(with_seeds(tried := trial(order), seeds))
-        rest = follow_up(order, tried, brought, harvest.summary().tokens)
-        harvest.synthesise(with_seeds(rest, seeds))
-    if kept := [frame for harvest in harvests for frame in harvest.kept]:
-        pool = add_to_pool(store, pool, pl.concat(kept).sort("id"))
-    return pool, [harvest.summary() for harvest in harvests]
+        brought = harvest.synthesise(order, with_seeds(tried := trial(order), seeds))
+        rest = follow_up(order, tried, brought, harvest.summary(order).tokens)
+        harvest.synthesise(order, with_seeds(rest, seeds))
+    if harvest.kept:
+        pool = add_to_pool(store, pool, pl.concat(harvest.kept).unique("id").sort("id"))
+    return pool, [harvest.summary(order) for order in orders]
 
 
 def _real_pages(

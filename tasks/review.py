@@ -56,10 +56,14 @@ def apply_decisions(store: Store, pages: list[InputPage]) -> Decided:
 
 @stage_task
 def route_cases(
-    store: Store, cases: list[Case], unsettled: Mapping[str, str], unjudged: set[str]
+    store: Store, cases: list[Case], unsettled: Mapping[str, str], unjudged: set[str], queue: bool = True
 ) -> Routed:
-    """`unjudged` are the pages that wait for the judge, and so do not go to people yet."""
-    write_cases(store, [case for case in cases if case.id not in unjudged])
+    """`unjudged` are the pages that wait for the judge, and so do not go to people yet.
+
+    With `queue`, these cases replace the ones that people are given to review.
+    """
+    if queue:
+        write_cases(store, [case for case in cases if case.id not in unjudged])
     routed = Routed([], [], [])
     reasons = column(store, Verdict, [case.verdict for case in cases], "reason")
     for case, reason in zip(cases, reasons, strict=True):

@@ -73,10 +73,10 @@ def synthesise_support(
 
 @stage_task
 def landed_samples(
-    store: Store, pages: Mapping[str, Done], order: Order, clusters: Clusters
+    store: Store, pages: Mapping[str, Done], wanted: Sequence[Order], clusters: Clusters
 ) -> pl.DataFrame:
-    """A pool's rows, and the `page` of each."""
-    kept = landing(gather_samples(store, pages), order, clusters)
-    return kept.with_columns(
-        page=pl.Series(column(store, Sample, refs_of(kept), "page"), dtype=str)
-    )
+    """A pool's rows, with the `cluster` and the `page` of each."""
+    made = gather_samples(store, pages)
+    kept = pl.concat(landing(made, o, clusters).with_columns(cluster=o.cluster) for o in wanted)
+    owners = column(store, Sample, refs_of(kept), "page")
+    return kept.with_columns(page=pl.Series(owners, dtype=pl.String))

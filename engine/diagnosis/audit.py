@@ -52,7 +52,8 @@ def illegible(features: Sequence[float]) -> str:
         return f"the contrast of the print is {contrast:.2f}"
     if height < _LEAST_HEIGHT:
         return f"letters are {height:.0f} px high"
-    if named["sharpness"] < min(_SOFT, _LEAST_EDGES / height):
+    # A pool of eight features has its sharpness from before the image was shrunk.
+    if len(named) > 8 and named["sharpness"] < min(_SOFT, _LEAST_EDGES / height):
         return f"edges are {1 / max(named['sharpness'], 0.01):.0f} px wide, letters {height:.0f} px"
     return ""
 

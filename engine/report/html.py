@@ -12,7 +12,7 @@ from pagemill.engine.images import decode, encode_jpeg, shrink
 from pagemill.engine.release import read_manifest
 from pagemill.engine.report.judged import run_exhibits
 from pagemill.engine.report.pages import render
-from pagemill.engine.report.summary import STAGE_NAMES, summary_rows
+from pagemill.engine.report.summary import stage_names, summary_rows
 from pagemill.engine.run import Run
 from pagemill.engine.samples.labelled import Labelled
 from pagemill.engine.shards import load, load_images
@@ -39,7 +39,7 @@ def write_report(store: Store, run: Run) -> None:
         fates=fates,
         reasons=reasons,
         hidden=hidden,
-        stage_names=STAGE_NAMES,
+        stage_names=[name for name, _ in zip(stage_names(), run.releases, strict=False)],
         releases=[read_manifest(store, each) for each in run.releases],
         checkpoints=[read_checkpoint(store, each) for each in run.checkpoints],
         examples=[_example(store, each) for each in run.examples],

@@ -16,7 +16,10 @@ from pagemill.engine.diagnosis.features import features_of
 from pagemill.engine.diagnosis.findings import diagnose
 from pagemill.engine.diagnosis.marks import mark, marks_frame
 
-WORDS = ["harbour", "board", "agreed", "dredge", "northern", "channel", "before", "winter", "pilots", "told", "month", "ferry"]
+WORDS = [
+    *("harbour", "board", "agreed", "dredge", "northern", "channel"),
+    *("before", "winter", "pilots", "told", "month", "ferry"),
+]
 STAGE = SecondBudget(budget_tokens=6000)
 LIMIT = 100  # characters that the student may write
 FAULTS = {
