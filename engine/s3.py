@@ -258,7 +258,8 @@ def _refusal(url: str, status: int | None, error: dict[str, str]) -> Exception:
     if code == "NoSuchBucket":
         return Refused(f"there is no bucket {_split(url)[0]}; create it, or check the name", code)
     fix = "check the credentials and their rights" if status in (400, 401, 403) else "run again"
-    message = f"S3 answers {status} {code} for {url}; {fix}"
+    answer = code if code == str(status) else f"{status} {code}"  # a HEAD has only the number
+    message = f"S3 answers {answer} for {url}; {fix}"
     return Refused(message, {412: "PreconditionFailed", 416: "InvalidRange"}.get(status or 0, code))
 
 

@@ -1,10 +1,12 @@
 import io
+import json
 import os
 import time
 import zipfile
 
 import pytest
 
+from pagemill.cli import main
 from pagemill.engine.errors import Outage, UserError
 from pagemill.engine.ingest import listing, surveyed
 from pagemill.engine.ingest.admitted import markdown_of
@@ -126,3 +128,12 @@ def test_a_slow_s3_is_not_a_file_that_hangs(bucket, moto, store, png, monkeypatc
     moto.fault = lambda request: time.sleep(3 * request["PATH_INFO"].endswith(".png"))
     found = survey_source(local_pool(1), store, Ingest(), "inputs", list_files([bucket]), False)
     assert (len(found.documents), found.rejects) == (1, [])
+
+
+def test_ingest_and_estimate_take_a_bucket(bucket, tmp_path, png, capsys):
+    put(bucket, {"a.png": png(1), "copy.png": png(1), "b.png": png(2)})
+    options = "--workers", "1", "--json"
+    assert main(["ingest", bucket, "--out", str(tmp_path / "out"), "--keep-all", *options]) == 0
+    assert json.loads(capsys.readouterr().out)["pages"] == 3
+    assert main(["estimate", "local", "--input", bucket, *options]) == 0
+    assert json.loads(capsys.readouterr().out)["duplicates"] == 1
