@@ -50,14 +50,14 @@ def cluster(private: Path, environment: dict[str, str], workers: int = 2) -> Ite
 
     def start(*before: str, address: str = "") -> tuple[subprocess.Popen[str], str]:
         command = [*before, sys.executable, "-m", __name__, address]
-        node = subprocess.Popen(
-            command, env=own, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-        )
-        stack.enter_context(node)  # which closes its input, and waits for it
-        assert node.stdout
-        if not (said := node.stdout.readline().strip()):
-            raise Outage("a Ray node did not start")
-        return node, said
+        for _ in range(3):  # Ray gives a node 30 seconds, which a busy machine may overrun
+            node = subprocess.Popen(
+                command, env=own, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+            )
+            stack.enter_context(node)  # which closes its input, and waits for it
+            if node.stdout and (said := node.stdout.readline().strip()):
+                return node, said
+        raise Outage("a Ray node did not start")
 
     with ExitStack() as stack:
         _, address = start()

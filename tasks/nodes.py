@@ -5,7 +5,6 @@ import os
 import secrets
 import signal
 import socket
-import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -23,6 +22,7 @@ from pagemill.engine.errors import Outage, UserError
 from pagemill.engine.recipe import Recipe, Resources
 from pagemill.engine.sight import sight_check
 from pagemill.tasks.jobs import TORCH_ENVIRONMENT, Workers
+from pagemill.tasks.sweeper import swept_home
 
 _OBJECT_STORE_BYTES = 200 << 20  # only references pass through it
 _PROBE_SECONDS = 120  # Ray gives a silent node up well before
@@ -81,6 +81,8 @@ def ray_for(recipe: Recipe | None, address: str | None = None) -> Iterator[None]
 def start_ray() -> None:
     if ray.is_initialized():
         return
+    # Or Ray reports each lost node on standard output, in the middle of --json.
+    ray._private.worker._worker_logs_enabled = False
     on_terminate = signal.getsignal(signal.SIGTERM)
     try:
         if session.address:
@@ -95,7 +97,7 @@ def start_ray() -> None:
 
 def _start_local() -> None:
     # Ray's head probes three cloud metadata addresses unless this file is in its HOME.
-    home = session.homes.enter_context(tempfile.TemporaryDirectory(prefix="pagemill-ray-"))
+    home = session.homes.enter_context(swept_home())
     Path(home, "ray_bootstrap_config.yaml").write_text("{}")
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
     real_home, os.environ["HOME"] = str(Path.home()), home
