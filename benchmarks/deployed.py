@@ -64,10 +64,10 @@ def rows() -> Iterator[Row]:
 def _nights(arguments: list[str], calls: Callable[[], int], reads: list[bytes]) -> Iterator[Row]:
     store = Store(location(STORE))
 
-    first = _by_hand(store)
+    first = _by_hand(store, "trainer=null")
     assert (calls(), first.pages["pending"]) == (3 * CAP, 2) and reads
-    assert latest_release(store, 1) == first.releases[0] == _trained(store, 1)
-    yield Row("first night, by hand: expert calls under a cap of 8 pages", calls(), "calls")
+    assert latest_release(store, 1) == first.releases[0]
+    yield Row("first night, by hand: expert calls under a cap of 8", calls(), "calls")
 
     _correct_a_page(store)
     second = _by_hand(store)
@@ -76,7 +76,7 @@ def _nights(arguments: list[str], calls: Callable[[], int], reads: list[bytes]) 
     assert diff and diff.old == first.releases[0]
     targets = read_columns(store, read_manifest(store, diff.new), ["target"])["target"]
     assert diff.samples.removed and CORRECTION in targets.to_pylist()
-    assert _trained(store, 2) == diff.new
+    assert _trained(store) == diff.new
     yield Row(
         "second night, the backlog and a decision: expert calls", second.expert_calls, "calls"
     )
@@ -89,7 +89,7 @@ def _nights(arguments: list[str], calls: Callable[[], int], reads: list[bytes]) 
     until(lambda: not runs("refresh", "SCHEDULED", "PENDING", "RUNNING"))
     third = latest_night(store)
     assert third and third.id != second.id and third.releases == second.releases
-    assert (calls(), reads, len(runs("train"))) == (before, [], 2)
+    assert (calls(), reads, len(runs("train"))) == (before, [], 1)
     kinds = {
         each["type"] for each in _ask("artifacts", flow_runs={"id": {"any_": [scheduled["id"]]}})
     }
@@ -97,18 +97,18 @@ def _nights(arguments: list[str], calls: Callable[[], int], reads: list[bytes]) 
     yield Row("unchanged night, by schedule: calls and reads", calls() - before + len(reads), "")
     yield Row("unchanged night: time in the flow", scheduled["total_run_time"], "s")
 
-    _upload(range(DISPUTED, DISPUTED + 5))
+    _upload(range(DISPUTED - 3, DISPUTED + 5))
     bad, still = _by_hand(store, held=True), _by_hand(store, held=True)
     assert latest_release(store, 1) == diff.new != bad.releases[0] == still.releases[0]
-    assert len(runs("train")) == 2
-    _by_hand(store, f"accept={bad.id}")
-    assert latest_release(store, 1) == bad.releases[0] == _trained(store, 3)
+    assert len(runs("train")) == 1
+    _by_hand(store, f"accept={bad.id}", "trainer=null")
+    assert latest_release(store, 1) == bad.releases[0]
     yield Row("nights held before a person accepted them", len(runs("refresh", "FAILED")), "nights")
 
     before = calls()
-    assert run_deployment("build") == 0 and run_deployment("refine") == 0
+    assert run_deployment("build") == 0 and run_deployment("refine", f"release={diff.new}") == 0
     second_stage = latest_release(store, 2) or ""
-    assert read_manifest(store, second_stage).lineage.parent == bad.releases[0]
+    assert read_manifest(store, second_stage).lineage.parent == diff.new
     yield Row("build and refine, by hand: expert calls", calls() - before, "calls")
 
 
@@ -149,7 +149,7 @@ def serving(folder: Path, *arguments: str) -> Iterator[subprocess.Popen[bytes]]:
 
 
 def run_deployment(flow: str, *parameters: str) -> int:
-    command = [str(PREFECT), "deployment", "run", f"{flow}/main", "--watch", "--watch-interval=2"]
+    command = [str(PREFECT), "deployment", "run", f"{flow}/main", "--watch", "--watch-interval=4"]
     command += [f"--param={each}" for each in parameters]
     return subprocess.run(command, capture_output=True, timeout=_PATIENCE_SECONDS).returncode
 
@@ -172,7 +172,7 @@ def until(found: Callable[[], Any]) -> Any:
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while not (result := found()):
         assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(1)
+        time.sleep(2)
     return result
 
 
@@ -183,10 +183,9 @@ def _by_hand(store: Store, *parameters: str, held: bool = False) -> Run:
     return run
 
 
-def _trained(store: Store, count: int) -> str:
-    """The release of the newest checkpoint, once the GPU pool has made `count` of them."""
-    until(lambda: len(runs("train", "COMPLETED", "FAILED", "CRASHED")) == count)
-    newest = runs("train")[0]
+def _trained(store: Store) -> str:
+    """The release of the checkpoint that the GPU pool makes."""
+    (newest,) = until(lambda: runs("train", "COMPLETED", "FAILED", "CRASHED"))
     assert (newest["state_type"], newest["work_pool_name"]) == ("COMPLETED", "pagemill-gpu"), newest
     return read_checkpoint(store, newest["state"]["message"].rpartition("/")[2]).release
 
@@ -208,7 +207,6 @@ def _upload(numbers: range) -> None:
 def _expert(rank: int) -> Iterator[Any]:
     def answer(image: bytes) -> tuple[str, str]:
         number = Image.open(io.BytesIO(image)).width - 800
-        # Two still agree on a disputed page's first line, so that the release changes.
         text = _sentence(number + (1000 if number >= DISPUTED and rank == 2 else 0))
         return f"<doctag><text><loc_10><loc_190><loc_490><loc_280>{text}</text></doctag>", "stop"
 
@@ -231,7 +229,7 @@ def _recipe(folder: Path, experts: list[Any]) -> Path:
         splits = {{ probe = 0.15, eval = 0.15 }}
         synth.pages = 4
         degrade.views = 0
-        student = {{ model = "{save_qwen(folder / "student", "qwen3_vl")}", longest_side = 256 }}
+        student = {{ model = "{save_qwen(folder / "student", "qwen3_vl")}", longest_side = 1024 }}
         stage1 = {{ budget_tokens = 50000, max_repeats = 1, tokens_per_step = 64, max_steps = 2 }}
         stage2 = {{ budget_tokens = 1000, tokens_per_step = 64, max_steps = 2 }}
         diagnosis = {{ probe_samples = 4, mining_samples = 4, eval_samples = 4, max_tokens = 16 }}
