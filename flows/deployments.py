@@ -8,8 +8,9 @@ from functools import wraps
 from typing import Any, Literal, ParamSpec
 
 from prefect import flow
+from prefect.client.schemas.objects import State
 from prefect.context import FlowRunContext
-from prefect.states import Completed, Failed, State
+from prefect.states import Completed, Failed
 
 from pagemill.engine.budget.publish import latest_release
 from pagemill.engine.checkpoint import RECORD, checkpoint_folder
@@ -167,7 +168,8 @@ def _for_model(recipe: str, store: str | None, release: str | None) -> tuple[Rec
         raise UserError(f"the store at {opened.url()} has no release; run a build or a refresh")
     if not release.isalnum() or not opened.exists(manifest_name(release)):
         raise UserError(f"no release {release} in {opened.url()}; give an id from releases/")
-    fetch_models(settings.model_copy(update={"experts": {}, "judge": {}}), "train")
+    no_readers = {"experts": {}, "judge": {}, "self_judge": None}
+    fetch_models(settings.model_copy(update=no_readers), "train")
     return settings, opened, release
 
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 import psutil
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.filters import FlowRunFilter
+from prefect.client.schemas.objects import State
 from prefect.states import Crashed
 from prefect.workers.process import ProcessWorker
 
@@ -73,5 +74,7 @@ def _close_runs() -> None:
     live = {"state": {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}}
     with get_client(sync_client=True) as client:
         for run in client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(live)):
-            stopped = Crashed(message="its worker was stopped; run it again, and it resumes")
+            stopped: State[None] = Crashed(
+                message="its worker was stopped; run it again, and it resumes"
+            )
             client.set_flow_run_state(run.id, stopped, force=True)

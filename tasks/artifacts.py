@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
-from uuid import UUID
+from typing import Any
 
 import httpx
 from prefect.artifacts import (
@@ -42,7 +42,7 @@ def publish_progress(progress: Progress) -> Iterator[None]:
     over, finished = threading.Event(), threading.Event()
 
     def follow() -> None:
-        artifact: UUID | None = None
+        artifact: Any = None  # its id
         last = False
         while not last:
             last = over.wait(UPDATE_SECONDS)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import update_wrapper
-from typing import Generic, ParamSpec, TypeVar
+from typing import Any, Generic, ParamSpec, TypeVar
 
 from prefect import task
 from prefect.cache_policies import NO_CACHE
@@ -26,7 +26,7 @@ class StageTask(Generic[P, T]):
         update_wrapper(self, fn)
         self.fn = fn
         # The store alone says what is done.
-        self._task = task(_call, name=fn.__name__, cache_policy=NO_CACHE, persist_result=False)
+        self._task: Any = task(name=fn.__name__, cache_policy=NO_CACHE, persist_result=False)(_call)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> T:
         result: T = self._task(lambda: self.fn(*args, **kwargs))()
