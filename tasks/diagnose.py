@@ -78,7 +78,9 @@ def diagnose(
         seen=pl.col("uses") > 0,
         distance=clusters.distances([each.features for each in records]),
         target=pl.Series([each.target for each in records], dtype=pl.String),
-        reply=pl.Series([r.reply if (r := read.get(id)) else "" for id in chosen["id"]], dtype=str),
+        reply=pl.Series(
+            [r.reply if (r := read.get(id)) else "" for id in chosen["id"]], dtype=pl.String
+        ),
     )
     before = (earlier.diagnosis, earlier.scored) if earlier else None
     found = findings.diagnose(checkpoint, scored, clusters, stock, limits.hard_error, before)

@@ -30,7 +30,7 @@ def allocate(
 
     # The sum rises with c in straight lines, which bend where a group meets its floor or its cap.
     bends = sorted({0.0, *(end / w for w, *ends in groups.values() for end in ends)})
-    after = bisect_left(bends, budget, key=lambda scale: sum(clipped(scale)))
+    after = bisect_left(bends, True, key=lambda scale: sum(clipped(scale)) >= budget)
     if after == len(bends):
         return {key: groups[key][2] if key in groups else 0 for key in weights}
     lower, upper = clipped(bends[max(after - 1, 0)]), clipped(bends[after])

@@ -90,7 +90,8 @@ def plan_stage_two(
     del samples
 
     quotas = _part_quotas(cells, _base(pool), diagnosis, stage, sum(tasks[task] for task in new))
-    supply, by_group = _sum(cells, "supply", whole_group=True), {}
+    supply = _sum(cells, "supply", whole_group=True)
+    by_group: dict[str, int] = {}
     for (name,), own in parts.group_by("part", maintain_order=True):
         weights = {group: base or 1 for group, base in own.select("group", "base").rows()}
         by_group |= allocate(quotas.get(str(name), 0), weights, supply)

@@ -37,12 +37,12 @@ def appearance(pixels: Pixels, glyph_height: float) -> Appearance:
     paper = cv2.dilate(_dark_on_light(grey(small)), np.ones((11, 11), np.uint8))
     darkest, lightest = np.quantile(paper, [0.1, 0.9])
     return Appearance(
-        stroke=2 * len(x) / max(rim, 1),
+        stroke=2 * len(x) / max(int(rim), 1),
         slant=_slant(ink, glyph_height),
         noise=_noise(middle, ink),
         lighting=float(lightest - darkest) / 255,
         skew=abs(skew),
-        colour=float(np.ptp(small, axis=2).mean()) / 255 if small.ndim == 3 else 0.0,
+        colour=_saturation(small),
     )
 
 
@@ -62,6 +62,27 @@ def columns_of(pixels: Pixels, glyph_height: float) -> float:
         counts.append(max(1, len(full)))
         weights.append(int(band.sum()) + 1)
     return float(np.average(counts, weights=weights))
+
+
+def without_mask(pixels: Pixels) -> Pixels:
+    """With paper in place of the black around a tilted crop, which would pass for the page."""
+    levels = grey(pixels)
+    if levels[[0, 0, -1, -1], [0, -1, 0, -1]].all() or not levels.any():
+        return pixels
+    inside = np.zeros_like(levels)
+    cv2.fillConvexPoly(inside, cv2.convexHull(cv2.findNonZero(levels)), 1)
+    if np.count_nonzero(levels) < 0.7 * np.count_nonzero(inside):  # light print on black
+        return pixels
+    inside = cast(Pixels, cv2.erode(inside, np.ones((3, 3), np.uint8)))
+    filled = pixels.copy()
+    filled[inside == 0] = np.median(pixels[levels > 0], axis=0)
+    return filled
+
+
+def _saturation(pixels: Pixels) -> float:
+    if pixels.ndim == 2:
+        return 0.0
+    return float(np.ptp(np.array(cv2.split(pixels)), axis=0).mean()) / 255
 
 
 def _dark_on_light(levels: Pixels) -> Pixels:

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from pagemill.engine.diagnosis.appearance import appearance, columns_of
+from pagemill.engine.diagnosis.appearance import appearance, columns_of, without_mask
 from pagemill.engine.document import Block, Capture
 from pagemill.engine.formats.markdown import block_markdown, parse_markdown
 from pagemill.engine.geometry import bounds
@@ -67,6 +67,7 @@ def features_of(
     if capture is None:
         capture = detect_capture(pixels) if min(pixels.shape[:2]) >= _PAGE_SIDE else "unknown"
     blocks = parse_markdown(label) if isinstance(label, str) else label
+    pixels = without_mask(pixels)
     return describe(blocks, measure(pixels), pixels, capture)
 
 
