@@ -62,7 +62,10 @@ def verdict(finding: Finding) -> str:
 def ranked(diagnosis: Diagnosis) -> list[Finding]:
     """The clusters that have probe samples, with those that call for something first."""
     filled = (each for each in diagnosis.clusters if each.samples)
-    return sorted(filled, key=lambda f: (f.action in ("none", "more_probe"), -(f.shrunk or 0)))
+    return sorted(
+        filled,
+        key=lambda f: (f.action in ("none", "more_probe"), -(f.shrunk or 0), -(f.error or 0)),
+    )
 
 
 def shown_ids(diagnosis: Diagnosis) -> list[str]:
@@ -123,6 +126,8 @@ def _about(row: Row) -> str:
     parts += [f"{count:,} inserted" for fault, count in faults if fault == "inserted"]
     where = f"{_many(row.faulty_pages, 'page')} of {_many(row.faulty_documents, 'document')}"
     sentence = f"{COMPONENTS[row.component]}: {' and '.join(parts)}, on {where}."
+    if row.seconded:
+        sentence += f" The witness reads {row.seconded:,} the same, so check the truth there."
     if row.habit:
         return f"{sentence} So regular a fault may be a setting of the parser: check that first."
     if row.weak:

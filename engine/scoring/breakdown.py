@@ -38,6 +38,7 @@ class Row:
     wrong: float | None  # the share of `count`
     interval: tuple[float, float] | None  # 95%
     error: float | None  # the mean over `count`
+    seconded: int  # faults that a second parser shares, and that may be the truth's
     faulty_pages: int
     faulty_documents: int
     worst: list[str]
@@ -90,6 +91,7 @@ def _row(component: Component, tallies: Sequence[Tally]) -> Row | None:
         wrong=sum(map(sum, documents.values())) / len(true) if true else None,
         interval=_interval(list(documents.values())) if true else None,
         error=sum(element.error for _, element in true) / len(true) if true else None,
+        seconded=sum(element.seconded for _, element in wrong),
         faulty_pages=len(harm),
         faulty_documents=len({page.family for page, _ in wrong}),
         worst=_worst(harm, {page.id: page.family for page, _ in wrong}),

@@ -26,6 +26,7 @@ class Element:
     fault: Fault
     error: float
     size: int = 1  # a text's characters
+    seconded: bool = False  # whether another parser reads the same
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,6 @@ class Difference:
     pred: tuple[Marked, ...]
     elements: tuple[Element, ...]
     outlines: tuple[Outline, ...] = ()
-    seconded: bool = False  # whether another parser reads the same
 
     @property
     def is_wrong(self) -> bool:
@@ -87,7 +87,12 @@ def seconded(faults: Faults, witness: Faults) -> Faults:
         return tuple("".join("".join(text for text, _ in runs).split()) for runs in sides)
 
     theirs = {words for words in map(said, witness.differences) if words[1]}
-    differences = (replace(each, seconded=said(each) in theirs) for each in faults.differences)
+    differences = (
+        replace(each, elements=tuple(replace(e, seconded=True) for e in each.elements))
+        if said(each) in theirs
+        else each
+        for each in faults.differences
+    )
     return replace(faults, differences=tuple(differences))
 
 
