@@ -12,12 +12,15 @@ import subprocess
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from pagemill.engine.browser import FLAGS, did_not_start, page_source, require_chromium
 from pagemill.engine.errors import Outage
 
+T = TypeVar("T")
+
 PATIENCE_S = 60
+_MOST_KILLS = 5  # in a row
 # Chromium reads descriptor 3 and writes 4. Python can place those only with `preexec_fn`, which
 # is unsafe beside threads.
 _LAUNCH = 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null'
@@ -30,6 +33,25 @@ _FLAGS = (
     "--no-sandbox",  # as under Playwright: most containers cannot provide one
     "--no-zygote",
 )
+
+
+class Killed(Outage):
+    """Chromium was ended from outside, which says nothing about the page that it showed."""
+
+    def __init__(
+        self, message: str = "Chromium keeps being killed; free some memory and run again"
+    ):
+        super().__init__(message)
+
+
+def despite_kills(attempt: Callable[[], T], close: Callable[[], None]) -> T:
+    """`close` ends the browser, so that the next attempt opens another."""
+    for _ in range(_MOST_KILLS):
+        try:
+            return attempt()
+        except Killed:
+            close()
+    raise Killed
 
 
 class PipedPage:
@@ -55,13 +77,14 @@ class PipedPage:
         self._unread = bytearray()
         self._session: dict[str, str] = {}
         try:
+            self.call("Target.setDiscoverTargets", discover=True)  # to hear why a page ended
             target = self.call("Target.createTarget", url="about:blank")["targetId"]
             self._session = self.call("Target.attachToTarget", targetId=target, flatten=True)
             self.call("Page.setDocumentContent", frameId=target, html=markup)
             self.evaluate(f"({script})()")
         except BaseException as error:
             self.close()
-            if isinstance(error, Outage):
+            if isinstance(error, Outage) and not isinstance(error, Killed):
                 raise did_not_start(chromium, str(error)) from error
             raise
 
@@ -97,11 +120,18 @@ class PipedPage:
             if "result" in message:
                 return message["result"]
             if "error" in message:
+                self._hear_out()
                 raise Outage(f"Chromium refused {method}: {message['error']['message']}")
-            if message["method"] in ("Inspector.targetCrashed", "Target.detachedFromTarget"):
-                raise Outage("Chromium's page crashed")
+            _require_page(message)
             if message["method"] == "Fetch.requestPaused" and self.serve:
                 self._ask(2, "Fetch.fulfillRequest", self.serve(message["params"]), deadline)
+
+    def _hear_out(self) -> None:
+        """A call that a dying page cuts short is refused before Chromium says why."""
+        deadline = time.monotonic() + 1
+        with suppress(_Silence):
+            while True:
+                _require_page(json.loads(self._receive(deadline)))
 
     def _ask(self, number: int, method: str, params: dict[str, Any], deadline: float) -> None:
         request = {"id": number, "method": method, "params": params, **self._session}
@@ -114,20 +144,37 @@ class PipedPage:
             try:
                 unsent = unsent[os.write(self._requests.fileno(), unsent) :]
             except BrokenPipeError as error:
-                raise Outage("Chromium exited") from error
+                raise self._exit() from error
 
     def _receive(self, deadline: float) -> bytearray:
         while 0 not in self._unread:
             _wait(self._replies.fileno(), selectors.EVENT_READ, deadline)
             if not (received := os.read(self._replies.fileno(), 1 << 16)):
-                raise Outage("Chromium exited")
+                raise self._exit()
             self._unread += received
         message, _, self._unread = self._unread.partition(b"\0")
         return message
+
+    def _exit(self) -> Outage:
+        with suppress(subprocess.TimeoutExpired):
+            # Debian starts it from a script, whose shell passes the signal on as a status.
+            if self._process.wait(2) in (-signal.SIGKILL, 128 + signal.SIGKILL):
+                return Killed()
+        return Outage("Chromium exited")
+
+
+class _Silence(Outage):
+    pass
+
+
+def _require_page(event: dict[str, Any]) -> None:
+    if event.get("method") in ("Target.targetCrashed", "Target.detachedFromTarget"):
+        is_killed = event["params"].get("status") == "killed"
+        raise Killed() if is_killed else Outage("Chromium's page crashed")
 
 
 def _wait(descriptor: int, event: int, deadline: float) -> None:
     with selectors.DefaultSelector() as selector:
         selector.register(descriptor, event)
         if not selector.select(deadline - time.monotonic()):
-            raise Outage("Chromium did not answer in time")
+            raise _Silence("Chromium did not answer in time")

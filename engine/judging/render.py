@@ -7,7 +7,7 @@ picture depends on its label alone, not on the batch.
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
 from typing import Any, Literal
 
@@ -15,6 +15,7 @@ import cv2
 import numpy as np
 import pypdfium2
 
+from pagemill.engine.devtools import Killed, despite_kills
 from pagemill.engine.errors import Outage
 from pagemill.engine.images import Pixels
 from pagemill.engine.judging import render_blocks
@@ -59,7 +60,8 @@ def render(
     """
     prepared = [_tile(label, min(longest_side, MAX_SIDE)) for label in labels]
     batches = _batches([tile for tile, _ in prepared])
-    drawn = [each for batch in batches for each in _draw_or_blame(compiler, batch)]
+    attempts = (partial(_draw_or_blame, compiler, batch) for batch in batches)
+    drawn = [each for attempt in attempts for each in despite_kills(attempt, compiler.close)]
     return [
         replace(each if label.layout else _with_class(each, label), flaw=flaw or each.flaw)
         for label, (_, flaw), each in zip(labels, prepared, drawn, strict=True)
@@ -109,6 +111,8 @@ def _draw_or_blame(compiler: Compiler, tiles: list[dict[str, Any]]) -> list[Rend
     """A failure is a label's only if it fails alone, and a new browser draws an empty label."""
     try:
         return _draw(compiler, tiles)
+    except Killed:
+        raise
     except Outage:
         compiler.close()
     (empty,) = _draw(compiler, [_tile(Label(()), LONGEST_SIDE)[0]])
@@ -116,6 +120,8 @@ def _draw_or_blame(compiler: Compiler, tiles: list[dict[str, Any]]) -> list[Rend
     for tile in tiles:
         try:
             drawn += _draw(compiler, [tile])
+        except Killed:
+            raise
         except Outage:
             compiler.close()
             drawn.append(replace(empty, flaw="browser_failed"))

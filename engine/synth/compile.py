@@ -18,7 +18,7 @@ import numpy as np
 import pypdfium2
 
 from pagemill.engine.browser import katex_assets, require_chromium
-from pagemill.engine.devtools import PipedPage
+from pagemill.engine.devtools import Killed, PipedPage, despite_kills
 from pagemill.engine.document import Block
 from pagemill.engine.errors import Outage, Rejected, UserError
 from pagemill.engine.identity import digest
@@ -65,12 +65,17 @@ class Compiler:
         """What the page shows, and its PDF."""
         if not all(1 <= side <= MAX_SIDE for side in (program.width, program.height)):
             raise Rejected("page_size", f"a side must have 1 to {MAX_SIDE:,} CSS pixels")
+        return despite_kills(lambda: self._lay_out(program), self.close)
+
+    def _lay_out(self, program: Program) -> tuple[Survey, bytes]:
         # A second browser tells the page's fault from the first browser's.
         for _ in range(2):
             page = self.browser()
             try:
                 survey, scale = place_page(page, program)
                 return survey, print_page(page, program.width, program.height, scale)
+            except Killed:
+                raise
             except Outage as error:
                 cause = str(error)
                 self.close()

@@ -14,7 +14,7 @@ from importlib.resources import files
 from typing import Any
 
 from pagemill.engine.browser import katex_assets
-from pagemill.engine.devtools import PipedPage
+from pagemill.engine.devtools import Killed, PipedPage, despite_kills
 from pagemill.engine.document import Block, Cell
 from pagemill.engine.errors import Outage, Rejected
 from pagemill.engine.formats.markdown import BULLET
@@ -52,15 +52,24 @@ class Reader:
 
     def read(self, site: Site, dpi: int) -> list[Compiled | Rejected]:
         """Each page, or why it is refused. Raises Rejected if the whole document is."""
+        try:
+            return despite_kills(lambda: self._read(site, dpi), self.close)
+        except Killed as error:  # the kernel does that to a document which takes all memory
+            raise Rejected("browser_failed", str(error)) from error
+
+    def _read(self, site: Site, dpi: int) -> list[Compiled | Rejected]:
         if self._loads >= _LOADS_FOR_A_BROWSER:
             self.close()
         page = self._page = self._page or _open_browser()
+        site.rewind()
         page.serve = site.respond
         self._loads += 1
         try:
             width = _load(page, site.url, dpi / CSS_DPI)
             _prepare(page)
             pages = list(_pages(page, width, dpi / CSS_DPI))
+        except Killed:
+            raise
         except Outage as error:
             self.close()
             raise Rejected("browser_failed", str(error).splitlines()[0]) from error

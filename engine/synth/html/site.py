@@ -22,9 +22,13 @@ _DECLARED = re.compile(rb"<meta[^<>]{0,200}charset|<\?xml[^<>]{0,200}encoding", 
 class Site:
     def __init__(self, path: Path, content: bytes) -> None:
         self.url = f"{_ROOT}document{path.suffix.lower()}"
-        self.missing: set[str] = set()  # addresses that were asked for and not given
         self._folder, self._content = path.parent, content
         self._type = DOCUMENTS[path.suffix.lower()] + _charset(content)
+        self.rewind()
+
+    def rewind(self) -> None:
+        """For a browser that loads the document from its start."""
+        self.missing: set[str] = set()  # addresses that were asked for and not given
         self._allowance = MAX_ASSET_BYTES
 
     def respond(self, paused: dict[str, Any]) -> dict[str, Any]:
