@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from pagemill.engine import s3
 from pagemill.engine.recipe import Student
 from pagemill.engine.release import Manifest
 from pagemill.engine.s3_path import Location
@@ -29,8 +30,12 @@ class Upload:
     def restore(self, out: Path) -> None:
         for name, _, _ in self.store.listing(self.draft):
             (path := out / Path(name).relative_to(self.draft)).parent.mkdir(exist_ok=True)
-            with path.open("wb") as file, self.store.open(name) as saved:
-                shutil.copyfileobj(saved, file, 32 << 20)
+            # In one request, since another run may replace it meanwhile, or finish and delete it.
+            try:
+                with path.open("wb") as file:
+                    s3.download(self.store.url(name), file)
+            except FileNotFoundError:
+                path.unlink()
 
     def save(self, out: Path) -> None:
         for path in [*out.glob(f"{LOGS}/*"), out / RESUME]:

@@ -12,7 +12,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from pagemill.engine import s3
-from pagemill.engine.errors import Outage, UserError
+from pagemill.engine.errors import Outage, UserError, plain_os_errors
 from pagemill.engine.identity import digest
 from pagemill.engine.s3_path import S3Path, literal_start
 from pagemill.engine.store import Data, FolderStore, Store, chunks, draft_name, in_threads
@@ -86,7 +86,8 @@ class S3Store(Store):
         """
         draft = draft_name()
         with tempfile.TemporaryDirectory(prefix="pagemill-") as scratch:
-            yield (folder := Path(scratch))
+            with plain_os_errors():
+                yield (folder := Path(scratch))
             if self.exists(name):
                 return
             paths = filter(Path.is_file, folder.rglob("*"))

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import BinaryIO, TypeVar
 from uuid import uuid4
 
-from pagemill.engine.errors import UserError
+from pagemill.engine.errors import UserError, plain_os_errors
 from pagemill.engine.s3 import THREADS
 from pagemill.engine.s3_path import Location, S3Path, location
 
@@ -126,7 +126,8 @@ class FolderStore(Store):
         with tempfile.TemporaryDirectory(prefix=DRAFT, dir=final.parent) as scratch:
             draft = Path(scratch, "folder")
             draft.mkdir()
-            yield draft
+            with plain_os_errors():
+                yield draft
             for path in filter(Path.is_file, draft.rglob("*")):
                 with path.open("rb") as file:
                     os.fsync(file.fileno())

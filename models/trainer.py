@@ -10,16 +10,16 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
-from tensorboardX import SummaryWriter
 
 from pagemill.engine.batches import Row, read_steps, step_sizes
 from pagemill.engine.checkpoint import LOGS, RECORD, RESUME, Checkpoint, Step, TrainingJob
-from pagemill.engine.errors import UserError
+from pagemill.engine.errors import UserError, plain_os_errors
 from pagemill.engine.identity import seed_of
 from pagemill.engine.store import Store
 from pagemill.engine.training import rate_factor
 from pagemill.models.encoding import Encoder
 from pagemill.models.parts import load_for_training, parameter_groups, save_model
+from pagemill.models.training_log import TrainingLog
 from pagemill.models.vlm import save_processor
 
 Method = Callable[[TrainingJob, Any, Encoder, Iterator[list[Row]]], Generator[Step, None, None]]
@@ -43,7 +43,8 @@ def sum_over_workers(tensors: Sequence[torch.Tensor]) -> None:
 def train(job: TrainingJob, method: Method, note: Callable[[str], None]) -> None:
     """One pass over the release, or the rest of one, into `job.out`."""
     try:
-        _train(job, method, note)
+        with plain_os_errors():
+            _train(job, method, note)
     except torch.OutOfMemoryError:
         fix = "lower batch_tokens, train with lora, or build the release with a lower max_tokens"
         raise UserError(f"the GPU ran out of memory; {fix}") from None
@@ -69,9 +70,8 @@ def _train(job: TrainingJob, method: Method, note: Callable[[str], None]) -> Non
     saved = time.monotonic()
     with ExitStack() as stack:
         gradients = stack.enter_context(closing(method(job, model, encoder, rows)))
-        if rank == 0:  # steps that a broken run logged after its last save are hidden
-            writer = SummaryWriter(str(job.out / LOGS), purge_step=len(steps) + 1, flush_secs=10)
-            stack.enter_context(writer)
+        if rank == 0:
+            log = stack.enter_context(closing(TrainingLog(job.out / LOGS, len(steps) + 1)))
         for number in range(len(steps) + 1, len(sizes) + 1):
             last = f", last loss {steps[-1].loss:.3f}" if steps else ""
             note(f"step {number} of {len(sizes)}{last}")
@@ -88,12 +88,11 @@ def _train(job: TrainingJob, method: Method, note: Callable[[str], None]) -> Non
             step.seconds = time.monotonic() - started
             steps.append(step)
             if rank == 0:
-                _log(writer, number, step, optimiser)
+                _log(log, number, step, optimiser)
                 due = time.monotonic() - saved > 60 * training.save_minutes
                 if due or (training.save_steps and number % training.save_steps == 0):
                     _save_state(job.out / RESUME, trained, optimiser, steps)
                     if job.upload:
-                        writer.flush()
                         job.upload.save(job.out)
                     saved = time.monotonic()
     del optimiser
@@ -131,7 +130,7 @@ def _gather(parameters: list[Any], max_norm: float) -> float:
     return torch.nn.utils.clip_grad_norm_(parameters, max_norm).item()
 
 
-def _log(writer: Any, number: int, step: Step, optimiser: Any) -> None:
+def _log(log: TrainingLog, number: int, step: Step, optimiser: Any) -> None:
     scalars = step.metrics | {
         "loss": step.loss,
         "gradient_norm": step.gradient_norm,
@@ -139,8 +138,7 @@ def _log(writer: Any, number: int, step: Step, optimiser: Any) -> None:
         "padding": step.padding_tokens / max(step.batch_tokens, 1),
     }
     scalars |= {f"learning_rate/{group['part']}": group["lr"] for group in optimiser.param_groups}
-    for name, value in scalars.items():
-        writer.add_scalar(name, value, number)
+    log.write(number, scalars)
 
 
 def _save_state(path: Path, trained: dict[str, Any], optimiser: Any, steps: list[Step]) -> None:
