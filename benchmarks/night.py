@@ -36,6 +36,7 @@ PAGES_A_FILE, FILES_A_FOLDER = 8, 1000
 
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
+        _make_files(Path(scratch))
         _apart(_fabricate, Path(scratch))
         wall, cpu, peak = _apart(_plan, Path(scratch))
     subject = f"plan {FILES:,} known files, {ADMITTED:,} pages in use"
@@ -80,17 +81,19 @@ def _plan(scratch: Path) -> tuple[float, float, int]:
     return wall, cpu, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
-def _fabricate(scratch: Path) -> None:
-    """A first night by the real flow, in which no file is opened and no model asked."""
-    from pagemill.flows.build import build
-    from pagemill.tasks import admit, annotate, ingest, stage, task
-    from pagemill.tasks.jobs import IN_PLACE, Workers
-
+def _make_files(scratch: Path) -> None:
     for number in range(FILES):
         folder = scratch / "files" / f"{number // FILES_A_FOLDER:04}"
         if not number % FILES_A_FOLDER:
             folder.mkdir(parents=True)
         os.close(os.open(f"{folder}/document-{number:07}.pdf", os.O_CREAT))
+
+
+def _fabricate(scratch: Path) -> None:
+    """A first night by the real flow, in which no file is opened and no model asked."""
+    from pagemill.flows.build import build
+    from pagemill.tasks import admit, annotate, ingest, stage, task
+    from pagemill.tasks.jobs import IN_PLACE, Workers
 
     def pretend(runner: Any, store: Any, real: Any, todo: Any, progress: Any) -> Any:
         if make := _MADE_UP.get(real.name):
@@ -107,7 +110,9 @@ def _fabricate(scratch: Path) -> None:
         }
 
     def _reading(reader: Any) -> Any:
-        workers = Workers(lambda _, refs: [reader.outcome(r.id, ("", "stop")) for r in refs])
+        workers: Workers[Any] = Workers(
+            lambda _, refs: [reader.outcome(r.id, ("", "stop")) for r in refs]
+        )
         version, pages = annotate.VERSION, annotate.SHARD_PAGES
         return stage.Stage(reader.name, version, reader.settings, Reading, workers, pages)
 

@@ -111,6 +111,9 @@ def _measure(scratch: Path, url: str, cores: list[int]) -> Iterator[Row]:
     yield Row("overhead that does not grow with the pages", start, "CPU s")
     yield Row("overhead besides", 1000 * ((total - start) / full.pages - each), "CPU ms a page")
     yield Row(f"overhead on {full.pages:,} pages", 100 * (total / full.pages / each - 1), "%")
+    # As if all but the fixed part grew with the work, which overstates it.
+    heavy = start / full.pages / sum(whole.values()) + (total - start) / full.pages / each - 1
+    yield Row("the same, carried to the default settings", 100 * heavy, "%")
     pace = (small.wall - fixed.wall) / (small.pages - fixed.pages)
     alone = fixed.wall + pace * (full.pages - fixed.pages)
     yield Row(f"two workers, {full.pages:,} pages", full.wall, "s")

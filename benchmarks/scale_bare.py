@@ -4,7 +4,6 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -68,7 +67,7 @@ def run_bare(recipe: Recipe, files: list[Path]) -> Bare:
 
     replies: dict[str, dict[str, Reply]] = {name: {} for name in recipe.experts}
     with timed("annotate"):
-        loads = [partial(list, images.items())]
+        loads = [lambda: list(images.items())]
         feeds = [Feed(each, loads, replies[n].__setitem__) for n, each in recipe.experts.items()]
         read_served(feeds, lambda _: None)
     with timed("vote"):

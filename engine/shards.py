@@ -156,7 +156,10 @@ def _select(store: Store, table: str, schema: pa.Schema, refs: Sequence[Ref]) ->
     for shard, wanted in rows_by_shard.items():
         ids = pa.array([refs[row].id for row in wanted])
         found = pa.concat_tables(_row_groups(store, f"{shard}/{table}.parquet", schema.names, ids))
-        parts.append(found.take(pc.index_in(ids, found["id"])))
+        found = found.take(pc.index_in(ids, found["id"]))
+        for later in (each for each in schema if each.name not in found.column_names):
+            found = found.append_column(later, pa.nulls(len(found), later.type))  # an older shard
+        parts.append(found.select(schema.names))
         rows += wanted
     return pa.concat_tables(parts).take(pc.sort_indices(pa.array(rows, pa.int64())))
 

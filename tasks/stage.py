@@ -76,7 +76,8 @@ def home_of(item: object) -> str:
 
     Pages are read a row group at a time, so scattered ones would each cost a whole group.
     """
-    first = item[0] if isinstance(item, tuple) and item else getattr(item, "page", item)
+    first = item[0] if isinstance(item, tuple) and item else item
+    first = getattr(first, "ref", None) or getattr(first, "page", first)
     return (first.images or first.shard) if isinstance(first, Ref) else ""
 
 

@@ -122,9 +122,8 @@ def _still_used(
 
 def _named(store: Store, units: Mapping[str, Unit], needed: set[str], pool: Executor) -> set[str]:
     """The shards, pools and lists of cases that lasting objects name, and those that these name."""
-    runs = [key for key in units if key.startswith("runs/") and units[key].names != [key]]
-    pointers = [key for key in units if key.startswith("runs/") and key not in runs]
-    stale = set(runs) - needed - {f"runs/{store.read(name).decode()}" for name in pointers}
+    latest = {f"runs/{store.read(name).decode()}" for name in store.names("runs/latest*")}
+    stale = {key for key in units if key.startswith("runs/")} - needed - latest
     found: set[str] = set()
     reading = [
         key

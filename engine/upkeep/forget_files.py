@@ -5,8 +5,9 @@ import os
 import re
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
+from io import BufferedIOBase
 from pathlib import PurePosixPath
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 import polars as pl
 
@@ -76,11 +77,16 @@ def identify(store: Store, given: Sequence[str]) -> Named:
                 "name it as pagemill status --list does"
             )
         sources.add(as_text(_place(each)))
-        sources.update(recorded.filter(meant)["source"], *(old.sources for old in again))
+        sources.update(
+            known.filter(meant)["source"],
+            recorded.filter(meant)["source"],
+            *(old.sources for old in again),
+        )
         contents.update(own, *(old.contents for old in again))
         pages.update(shown, *(old.pages for old in again))
     held = pl.col("content").is_in(contents)
-    sources.update(known.filter(held)["source"])
+    # A name that it once had may have been another document's too.
+    sources.update(known.filter(held.all().over("source"))["source"])
     pages.update(members.filter(held)["sheet"])
     counts = [files.select("content", "pages")] + [
         _rows(store, pattern, content=_TEXT, pages=_INT)
@@ -156,7 +162,7 @@ def _stored(store: Store, name: str) -> str:
 
 
 def _content(file: BinaryIO) -> str:
-    return hashlib.file_digest(file, "sha256").hexdigest()[:24]  # type: ignore[arg-type]
+    return hashlib.file_digest(cast(BufferedIOBase, file), "sha256").hexdigest()[:24]
 
 
 def _rows(store: Store, pattern: str, **columns: pl.DataType) -> pl.DataFrame:

@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from functools import wraps
-from typing import Any, Literal, ParamSpec, TypeVar
+from typing import Literal, ParamSpec, TypeVar
 from uuid import uuid4
 
 import psutil
@@ -23,6 +23,7 @@ from pydantic import BaseModel
 
 from pagemill.engine.errors import Outage, UserError
 from pagemill.engine.identity import digest
+from pagemill.engine.recipe import Recipe
 from pagemill.engine.schemas import to_parquet
 from pagemill.engine.store import Store, prepare_store
 from pagemill.engine.upkeep.forgotten import read_tombstones
@@ -59,13 +60,13 @@ _saving = threading.Lock()
 
 
 def attended(flow: Callable[P, T]) -> Callable[P, T]:
-    """Journals a flow whose first parameter is `recipe`. One that it calls shares its visit."""
+    """Journals a flow that is given a recipe. One that it calls shares its visit."""
 
     @wraps(flow)
     def run(*args: P.args, **kwargs: P.kwargs) -> T:
         if _current.get():
             return flow(*args, **kwargs)
-        recipe: Any = args[0] if args else kwargs["recipe"]
+        recipe = next(each for each in (*args, *kwargs.values()) if isinstance(each, Recipe))
         with visiting(prepare_store(recipe.store, recipe.splits.model_dump()), "run"):
             return flow(*args, **kwargs)
 

@@ -27,7 +27,7 @@ from pagemill.engine.review.exporting import export_tasks
 from pagemill.engine.review.importing import import_decisions
 from pagemill.engine.samples.tasks import Tokens
 from pagemill.engine.shards import Outcome, commit, finished, load, stage_folder
-from pagemill.engine.store import FolderStore, open_store
+from pagemill.engine.store import FolderStore, Store, open_store
 from pagemill.engine.synth.fonts import require_fonts
 from pagemill.engine.upkeep.forgotten import note_descent
 from pagemill.engine.upkeep.journal import visiting
@@ -270,6 +270,18 @@ def test_forget_follows_new_stages_quotations_and_checkpoints(mill):
     (left,) = finished(store, synth, made).values()
     assert load(store, Page, left.refs)[0].blocks[0].text == TEXTS[1120]
     assert len(store.names("work/new/*/*/index.parquet")) == 1
+
+
+def test_upkeep_works_on_s3(mill, bucket, tmp_path):
+    mill.run()
+    remote = Store(bucket / "store")
+    for path, data in contents(mill.root).items():
+        remote.create(path.relative_to(mill.root).as_posix(), data)
+    for command in (["forget", str(mill.secret)], ["collect", "--keep-days", "0"], ["status"]):
+        assert main([*command, "--store", remote.url()]) == 0
+    for name, _, _ in remote.listing(""):
+        Store(tmp_path / "back").create(name, remote.read(name))
+    assert (holders(tmp_path / "back"), images(tmp_path / "back")) == (set(), images(mill.root) / 2)
 
 
 def test_upkeep_refuses_bad_names_and_a_living_run_but_not_a_dead_one(mill):
