@@ -168,7 +168,7 @@ def _for_model(recipe: str, store: str | None, release: str | None) -> tuple[Rec
         raise UserError(f"the store at {opened.url()} has no release; run a build or a refresh")
     if not release.isalnum() or not opened.exists(manifest_name(release)):
         raise UserError(f"no release {release} in {opened.url()}; give an id from releases/")
-    no_readers = {"experts": {}, "judge": {}, "self_judge": None}
+    no_readers: dict[str, object] = {"experts": {}, "judge": {}, "self_judge": None}
     fetch_models(settings.model_copy(update=no_readers), "train")
     return settings, opened, release
 
