@@ -5,13 +5,13 @@ override PAGEMILL_INPUT := $(value INPUT)
 export PAGEMILL_INPUT
 unexport INPUT
 
-.PHONY: flow-local test check bench experts install environment
+.PHONY: flow-local test check bench experiment chaos serve experts install environment
 
 flow-local: environment
 	@$(BIN)/pagemill run local $${PAGEMILL_INPUT:+--input "$$PAGEMILL_INPUT"}
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
 
 check: environment
 	$(BIN)/ruff check
@@ -21,6 +21,15 @@ check: environment
 
 bench: install
 	@$(BIN)/python -m benchmarks $(ONLY)
+
+experiment: install
+	@$(BIN)/python -m benchmarks.experiment $(ARGS)
+
+chaos: install
+	@$(BIN)/python -m benchmarks.chaos $(ARGS)
+
+serve: install
+	@$(BIN)/python -m pagemill.flows.serve $(ARGS)
 
 experts:
 	@infra/experts.sh $(ONLY)

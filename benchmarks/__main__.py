@@ -20,6 +20,9 @@ NAMES = (
     "budget",
     "learning",
     "train",
+    "judge",
+    "night",
+    "scale",
     "loop",
 )
 

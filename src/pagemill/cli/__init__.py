@@ -26,7 +26,11 @@ _COMMANDS = (
     "export",
     "calibrate",
     "score",
+    "diagnose",
     "review",
+    "judge",
+    "forget",
+    "collect",
     "doctor",
 )
 
