@@ -147,6 +147,17 @@ class Reader(io.RawIOBase):
         self.blocks[1:] = [(start, block)]
         return block[: end - start]
 
+    def readinto(self, buffer: Any) -> int:
+        data = self.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def peek(self, size: int = 0) -> bytes:
+        """Without it, Python reads a line one byte at a time."""
+        start, data = self.position, self.read(1024)
+        self.position = start
+        return data
+
 
 class _Stopwatch:
     """Runs while any thread of this process waits for S3."""

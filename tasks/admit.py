@@ -52,7 +52,7 @@ def exclusion_list(corpus: Corpus) -> list[Drawing]:
     if not corpus.settings.exclude:
         return []
     sources = {str(path): Source(paths=(path,)) for path in corpus.settings.exclude}
-    other = Corpus(corpus.runner, corpus.store, corpus.settings, sources, corpus.care)
+    other = Corpus(corpus.runner, corpus.store, corpus.settings, sources, corpus.care, corpus.texts)
     documents = [
         replace(each, label=None) for each in survey_documents(other, list_sources(sources))
     ]

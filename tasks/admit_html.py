@@ -9,6 +9,7 @@ from pagemill.engine.identity import digest
 from pagemill.engine.images import decode
 from pagemill.engine.ingest.families import Place
 from pagemill.engine.ingest.fingerprints import fingerprint
+from pagemill.engine.ingest.label_texts import LabelTexts
 from pagemill.engine.overlap import texts_of
 from pagemill.engine.recipe import Recipe
 from pagemill.engine.samples.labelled import Labelled, labels_in
@@ -42,7 +43,7 @@ def admit_html(
     sheets = {ref.id: ref.shard for ref in _fingerprint(runner, store, compiled.refs)}
     shards = {(page.id, page.family): sheets[page.id] for page in pages.values()}
     shards |= {(sign, own[0].family): "" for own in files.values() for sign in text_signs(own)}
-    corpus = Corpus(runner, store, recipe.ingest, {})
+    corpus = Corpus(runner, store, recipe.ingest, {}, texts=LabelTexts(store))
     barred = exclusion_list(corpus)
     wanted = dict.fromkeys(page.family for page in pages.values())
     placement, excluded = place_sheets(corpus, shards, wanted, barred, recipe.splits)

@@ -7,6 +7,7 @@ from pagemill.engine.document import Reject, Sheet
 from pagemill.engine.errors import Rejected
 from pagemill.engine.ingest.admitted import has_readable_label
 from pagemill.engine.ingest.given import check_against_layer, given_blocks, given_markdown
+from pagemill.engine.ingest.label_texts import LabelTexts
 from pagemill.engine.ingest.listing import Listed, list_files
 from pagemill.engine.ingest.pages import Document, Leaf
 from pagemill.engine.ledger import Fate, rejected
@@ -31,6 +32,7 @@ class Corpus:
     settings: Ingest
     sources: Mapping[str, Source]
     care: Care = "turn"
+    texts: LabelTexts = field(default_factory=LabelTexts)
     listed: int = 0
     fates: list[Fate] = field(default_factory=list)
     # Rejected for their labels, but still to be placed: their copies must not change sides.
@@ -60,7 +62,9 @@ def survey_documents(corpus: Corpus, listings: Mapping[str, Sequence[Listed]]) -
     documents = []
     for name, listing in listings.items():
         labels = corpus.sources[name].labels
-        found = survey_source(corpus.runner, corpus.store, corpus.settings, name, listing, labels)
+        found = survey_source(
+            corpus.runner, corpus.store, corpus.settings, name, listing, labels, corpus.texts
+        )
         documents += found.documents
         corpus.reject(found.rejects)
         corpus.listed += len(found.rejects) + sum(each.file.pages for each in found.documents)
@@ -79,7 +83,9 @@ def distinct_documents(corpus: Corpus, documents: Sequence[Document]) -> list[Do
         if (first := firsts.setdefault(document.file.content, document)) is not document:
             alike.setdefault(document.file.content, [first]).append(document)
     for content, copies in alike.items():
-        copies.sort(key=lambda each: precedence(corpus, each, has_readable_label(each)))
+        copies.sort(
+            key=lambda each: precedence(corpus, each, has_readable_label(each, corpus.texts.read))
+        )
         firsts[content] = copies[0]
         for copy in copies[1:]:
             detail = f"the same as {copies[0].listed.source}"
@@ -112,7 +118,9 @@ def draw_usable(corpus: Corpus, leaves: Sequence[Leaf]) -> list[Drawing]:
             leaf, label = drawing.leaf, drawing.leaf.document.label
             assert label
             try:
-                markdown = given_markdown(label, leaf.number, leaf.document.file.pages)
+                markdown = given_markdown(
+                    label, leaf.number, leaf.document.file.pages, corpus.texts.read
+                )
                 blocks = given_blocks(label, markdown, sheet["width"], sheet["height"])
                 check_against_layer(label, blocks, sheet["text"])
             except Rejected as why:

@@ -11,6 +11,7 @@ from pagemill.engine.document import Page, Ref, Sheet
 from pagemill.engine.identity import digest
 from pagemill.engine.ingest.admitted import as_page, markdown_of
 from pagemill.engine.ingest.families import Place, admitted_contents
+from pagemill.engine.ingest.label_texts import LabelTexts
 from pagemill.engine.ingest.pages import Document, in_turn
 from pagemill.engine.ingest.selection import chosen_before, nearest, remember_chosen, varied_order
 from pagemill.engine.ledger import Fate, check_rejects
@@ -62,7 +63,7 @@ def ingest(
     more: int = 0,
 ) -> Ingested:
     """Over the cap, up to `more` pending training pages are taken that look `like` these ids."""
-    corpus = Corpus(RAY, store, recipe.ingest, sources)
+    corpus = Corpus(RAY, store, recipe.ingest, sources, texts=LabelTexts(store))
     pages: list[InputPage] = []
     accounts = not like  # a second reading in one run leaves the account to the first
     with _without_cycle_collection():
@@ -74,12 +75,19 @@ def ingest(
                 note_pages(store, corpus.fates, [])
             ingested = _take(corpus, distinct_documents(corpus, documents), recipe, like, more)
             pages = ingested.unlabelled + ingested.given
+            corpus.texts.keep(corpus.fates)
             return ingested
         finally:
             if accounts and corpus.listed:
                 note_pages(store, corpus.fates, [(p.source, p.number, p.ref.id) for p in pages])
             if corpus.unpacked_again:
                 store.delete(unpacked_copies(store, read_forgotten(store).contents))
+
+
+def with_room(store: Store, recipe: Recipe, pages: int) -> Recipe:
+    """For so many `pages` beyond all that were chosen before."""
+    settings = recipe.ingest.model_copy(update={"max_pages": len(chosen_before(store)) + pages})
+    return recipe.model_copy(update={"ingest": settings})
 
 
 @contextmanager
@@ -114,7 +122,7 @@ def _take(
     waiting: list[tuple[Placed, str]] = []
     for wanted in (False, True):
         kind = [each for each in placed if each[0].leaf.is_given is wanted]
-        taken, left = _choose(corpus, kind, before)
+        taken, left = _choose(corpus, kind, before, closed=bool(like))
         chosen, waiting = chosen + taken, waiting + left
     remember_chosen(store, {drawing.leaf.id for drawing, _ in chosen} - before)
     # These are not remembered, or they would take the places of others in the next run.
@@ -177,11 +185,14 @@ def _candidates(
 
 
 def _choose(
-    corpus: Corpus, placed: list[Placed], before: set[str]
+    corpus: Corpus, placed: list[Placed], before: set[str], closed: bool
 ) -> tuple[list[Placed], list[tuple[Placed, str]]]:
-    """The pages that have a place, and the others, each with the cap that keeps it waiting."""
-    cap = corpus.settings.max_pages
+    """The pages that have a place, and the others, each with the cap that keeps it waiting.
+
+    If it is `closed`, no new page gets one.
+    """
     old = [each for each in placed if each[0].leaf.id in before]
+    cap = min(corpus.settings.max_pages, len(old)) if closed else corpus.settings.max_pages
     new = [each for each in placed if each[0].leaf.id not in before]
     room = max(0, cap - len(old))
     looks = column(corpus.store, Sheet, [d.ref for d, _ in new], "look") if room else []
@@ -226,7 +237,9 @@ def _record(corpus: Corpus, placed: list[Placed]) -> list[InputPage]:
         ]
 
     by_file = sorted(placed, key=lambda each: each[0].leaf.document.listed.source)
-    labels = {drawing.ref.id: markdown_of(drawing.leaf) for drawing, _ in by_file}
+    labels = {
+        drawing.ref.id: markdown_of(drawing.leaf, corpus.texts.read) for drawing, _ in by_file
+    }
     items = {}
     for drawing, place in placed:
         document, markdown = drawing.leaf.document, labels[drawing.ref.id]

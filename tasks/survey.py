@@ -10,8 +10,9 @@ from pagemill.engine.errors import Rejected
 from pagemill.engine.identity import digest
 from pagemill.engine.ingest.archives import unpack
 from pagemill.engine.ingest.decode import ARCHIVES
+from pagemill.engine.ingest.label_texts import LabelTexts
 from pagemill.engine.ingest.labels import Labels, find_labels
-from pagemill.engine.ingest.listing import Listed, let_settle, list_unpacked
+from pagemill.engine.ingest.listing import Listed, changed, let_settle, list_unpacked, stamp
 from pagemill.engine.ingest.pages import Document, survey_file
 from pagemill.engine.ingest.surveyed import recall, remember
 from pagemill.engine.recipe import Ingest
@@ -50,13 +51,17 @@ def survey_source(
     name: str,
     listing: Sequence[Listed],
     labels: bool,
+    texts: LabelTexts | None = None,
 ) -> Surveyed:
     found = Surveyed()
     tops: dict[Location, Location] = {}  # of what was unpacked
     for depth in range(MAX_NESTING + 1):
         if not listing:
             break
-        paired = _pair(store, listing) if labels else Labels({each.path: each for each in listing})
+        if labels:  # an archive's labels are in the store already
+            paired = _pair(store, listing, None if depth else texts)
+        else:
+            paired = Labels({each.path: each for each in listing})
         found.rejects += paired.rejects
         archives = []
         files = [*paired.files.values()]
@@ -80,11 +85,11 @@ def _key(labels: bool) -> str:
     return digest(_VERSION, decoders(), labels)
 
 
-def _pair(store: Store, listing: Sequence[Listed]) -> Labels:
+def _pair(store: Store, listing: Sequence[Listed], texts: LabelTexts | None) -> Labels:
     """A JSON file that was surveyed before was first searched for labels, and had none."""
     stamps = [each.stamp for each in listing if each.source.endswith(".json")]
     known = recall(store, _key(True), stamps) if stamps else []
-    return find_labels(listing, set(compress(stamps, known)))
+    return find_labels(listing, set(compress(stamps, known)), texts)
 
 
 def _count_pages(
@@ -137,6 +142,11 @@ def _unpack(
             with store.create_folder(f"unpacked/{archive.file.content}") as folder:
                 (folder / "members").mkdir()
                 lost = unpack(archive.listed, archive.file.format, folder / "members")
+                if (
+                    archive.listed.path == archive.top
+                    and stamp(archive.top) != archive.listed.stamp
+                ):
+                    raise changed(archive.listed)
                 # Without the archive's own path, which may be another on the next run.
                 inner = [replace(each, source=each.source.removeprefix(source)) for each in lost]
                 (folder / _LOST).write_bytes(to_parquet(to_table(Reject, inner)))

@@ -9,16 +9,16 @@ from pagemill.engine.ingest.listing import as_text
 from pagemill.engine.recipe import Recipe, Synth
 from pagemill.engine.s3_path import Location
 from pagemill.engine.samples.labelled import Labelled, load_labels
-from pagemill.engine.shards import Outcome
+from pagemill.engine.shards import Outcome, uncommitted
 from pagemill.engine.store import Store
 from pagemill.engine.synth.compile import Compiler, open_compiler, toolchain
 from pagemill.engine.synth.examples import write_examples
-from pagemill.engine.synth.html.files import document_keys, list_documents
+from pagemill.engine.synth.html.files import document_keys, is_among, list_documents
 from pagemill.engine.synth.html.pages import html_pages, open_reader
 from pagemill.engine.synth.pages import check_settings, family_of, page_seeds, synthetic_page
 from pagemill.engine.synth.sources import families_digest, split_sources
 from pagemill.engine.synth.text import Corpus
-from pagemill.engine.upkeep.forgotten import note_descent
+from pagemill.engine.upkeep.forgotten import DETAIL, REASON, note_descent, read_forgotten
 from pagemill.tasks.admit_html import admit_html
 from pagemill.tasks.cluster import RAY
 from pagemill.tasks.jobs import Workers
@@ -86,9 +86,14 @@ def compile_html(store: Store, recipe: Recipe, real: Sequence[Labelled] = ()) ->
         shard_size=8,  # a file may have hundreds of pages
         blame=lambda path, cause: Reject(as_text(path), None, "browser_failed", cause),
     )
-    paths = list_documents(recipe.synth.html)
+    listed, contents = list_documents(recipe.synth.html), read_forgotten(store).contents
+    # By content, since another browser or another dpi gives its pages other ids.
+    gone = {path for path in listed if contents and is_among(path, contents)}
+    paths = [path for path in listed if path not in gone]
     items = dict(zip(document_keys(paths), paths, strict=True))
     compiled = run_stage(RAY, store, stage, items, "compile HTML")
+    refused = uncommitted([Reject(as_text(path), None, REASON, DETAIL) for path in sorted(gone)])
+    compiled = StageResult(compiled.done | {"": refused}, compiled.computed)
     return admit_html(RAY, store, recipe, compiled, real)
 
 

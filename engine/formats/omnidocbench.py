@@ -1,5 +1,6 @@
 """OmniDocBench's JSON, as truth to score against and as labels to train on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import PureWindowsPath
 from typing import Any
@@ -120,6 +121,8 @@ class Annotated(Json):
         return whole
 
 
-def read_annotations(path: Location) -> list[Annotated]:
+def read_annotations(
+    path: Location, read: Callable[[Location], str] = read_text
+) -> list[Annotated]:
     problem = f"{path} is not OmniDocBench JSON"
-    return parse_json(TypeAdapter(list[Annotated]), read_text(path), problem)
+    return parse_json(TypeAdapter(list[Annotated]), read(path), problem)

@@ -1,6 +1,6 @@
 """A page folder: images, `metadata.jsonl` and `rejects.jsonl`, as Hugging Face's `imagefolder`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import PureWindowsPath
 
 from pydantic import TypeAdapter
@@ -43,8 +43,8 @@ class Row(Json):
         return blocks if same else []
 
 
-def read_rows(metadata: Location) -> Iterator[Row]:
+def read_rows(metadata: Location, read: Callable[[Location], str] = read_text) -> Iterator[Row]:
     adapter = TypeAdapter(Row)
-    for number, line in enumerate(read_text(metadata).split("\n"), 1):
+    for number, line in enumerate(read(metadata).split("\n"), 1):
         if line.strip():
             yield parse_json(adapter, line, f"line {number} of {metadata} is not a page")

@@ -1,6 +1,7 @@
 """Reads one page's given label into blocks on the drawn image."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 
@@ -9,21 +10,21 @@ from pagemill.engine.errors import Rejected, UserError
 from pagemill.engine.formats.markdown import parse_markdown, write_markdown
 from pagemill.engine.geometry import bounds
 from pagemill.engine.ingest.drawn import LONGEST_SIDE
+from pagemill.engine.ingest.label_texts import read_label
 from pagemill.engine.ingest.labels import Label
-from pagemill.engine.ingest.listing import stamp
 from pagemill.engine.metrics.text import printed
 from pagemill.engine.s3_path import Location
-from pagemill.engine.textfiles import read_text
 
 _FRONT_MATTER = re.compile(r"\A---\n[\w-]+:.*\n(?:(?:[\w-]+:.*|[ \t#].*|- .*|)\n)*?---\n")
 _ENOUGH_TEXT = 200
 _LEAST_IN_COMMON = 0.2
 
 
-def given_markdown(label: Label, number: int, pages: int) -> str:
+def given_markdown(
+    label: Label, number: int, pages: int, read: Callable[[Location], str] = read_label
+) -> str:
     try:
-        path = label.path
-        texts = _read_pages(path, stamp(path)) if path else [label.markdown or ""]
+        texts = _pages(read(label.path)) if label.path else [label.markdown or ""]
     except (UserError, OSError) as error:
         raise Rejected("bad_label", str(error)) from None
     if len(texts) != pages:
@@ -36,8 +37,8 @@ def given_markdown(label: Label, number: int, pages: int) -> str:
 
 
 @lru_cache(maxsize=2)
-def _read_pages(path: Location, stamp: str) -> list[str]:
-    return _FRONT_MATTER.sub("", read_text(path)).rstrip("\n").removesuffix("\f").split("\f")
+def _pages(text: str) -> list[str]:
+    return _FRONT_MATTER.sub("", text).rstrip("\n").removesuffix("\f").split("\f")
 
 
 def given_blocks(label: Label, markdown: str, width: int, height: int) -> tuple[Block, ...]:

@@ -12,6 +12,7 @@ from pagemill.engine.document import Kind, Outline, Reject
 from pagemill.engine.errors import UserError
 from pagemill.engine.formats.omnidocbench import KINDS, Annotated, read_annotations
 from pagemill.engine.formats.page_folder import METADATA, REJECTS, Row, read_rows
+from pagemill.engine.ingest.label_texts import LabelTexts
 from pagemill.engine.ingest.listing import Listed, list_files
 from pagemill.engine.s3_path import Location, S3Path
 
@@ -53,14 +54,17 @@ class Labels:
     rejects: list[Reject] = field(default_factory=list)
 
 
-def find_labels(listing: Sequence[Listed], plain: Container[str] = ()) -> Labels:
+def find_labels(
+    listing: Sequence[Listed], plain: Container[str] = (), texts: LabelTexts | None = None
+) -> Labels:
     """`plain` has the stamps of JSON files that are known to hold no labels."""
-    found = Labels({each.path: each for each in listing})
+    found, texts = Labels({each.path: each for each in listing}), texts or LabelTexts()
     for sibling in _unlisted_markdown(listing):
         if sibling not in found.files:
             (found.files[sibling],) = list_files([sibling])
     # By the text of their paths, since taking a million of them apart is slow.
     possible = [each for each in found.files.values() if _LABEL_NAME.search(each.source[-6:])]
+    texts.note_files(possible)
     markdown = {str(each.path)[:-3] for each in possible if each.source[-3:].lower() == ".md"}
     by_name: dict[str, list[Location]] = defaultdict(list)
     beside: dict[str, list[Location]] = defaultdict(list)  # by a Markdown file's path, less ".md"
@@ -72,10 +76,10 @@ def find_labels(listing: Sequence[Listed], plain: Container[str] = ()) -> Labels
 
     for each in possible:
         if each.path.name == METADATA:
-            claims = _page_folder(each, found.files)
+            claims = _page_folder(each, found.files, texts)
             found.files.pop(each.path.with_name(REJECTS), None)
-        elif each.stamp not in plain and _is_omnidocbench(each.path):
-            claims = _omnidocbench(each, by_name, found.files)
+        elif each.stamp not in plain and _is_omnidocbench(each, texts):
+            claims = _omnidocbench(each, by_name, found.files, texts)
         elif each.path.suffix.lower() == ".md" and (owners := beside.get(str(each.path)[:-3])):
             claims = iter([(each.path.stem, owners, Label(each.source, each.path))])
         else:
@@ -86,6 +90,9 @@ def find_labels(listing: Sequence[Listed], plain: Container[str] = ()) -> Labels
                 _attach(found, name, owners, label)
         except OSError as error:
             raise UserError(f"cannot read {each.source} ({error.strerror}); mend it") from None
+    texts.note_owners(
+        {found.files[p].source: each.source for p, each in found.of.items() if p in found.files}
+    )
     return found
 
 
@@ -130,9 +137,9 @@ def _inside(folder: Location, name: str, listed: Container[Location]) -> list[Lo
 
 
 def _page_folder(
-    listed: Listed, files: Container[Location]
+    listed: Listed, files: Container[Location], texts: LabelTexts
 ) -> Iterator[tuple[str, list[Location], Label]]:
-    for row in read_rows(listed.path):
+    for row in read_rows(listed.path, texts.read):
         yield (
             row.file_name or "is named in file_name",
             _inside(listed.path.parent, row.file_name, files),
@@ -153,9 +160,11 @@ def row_label(source: str, row: Row) -> Label:
     )
 
 
-def _is_omnidocbench(path: Location) -> bool:
-    if path.suffix.lower() != ".json" or not path.is_file():
+def _is_omnidocbench(listed: Listed, texts: LabelTexts) -> bool:
+    if (path := listed.path).suffix.lower() != ".json" or not path.is_file():
         return False
+    if listed.stamp in texts.known:  # no other JSON is ever kept
+        return True
     try:
         with path.open("rb") as file:
             head = file.read(1 << 20).replace(b"\0", b"")  # so that UTF-16 gets its own message
@@ -165,14 +174,17 @@ def _is_omnidocbench(path: Location) -> bool:
 
 
 def _omnidocbench(
-    listed: Listed, by_name: dict[str, list[Location]], files: Container[Location]
+    listed: Listed,
+    by_name: dict[str, list[Location]],
+    files: Container[Location],
+    texts: LabelTexts,
 ) -> Iterator[tuple[str, list[Location], Label]]:
     folder = listed.path.parent
     nearby: dict[str, list[Location]] = defaultdict(list)
     for path in [*folder.glob("*"), *folder.glob("*/*")]:
         if _PAGE_NAME.search(path.name):
             nearby[path.stem].append(path)
-    for page in read_annotations(listed.path):
+    for page in read_annotations(listed.path, texts.read):
         # By its stem too, since a set of PDFs is annotated on images that may not be kept.
         alike = nearby.get(page.id) or by_name.get(page.image.name, [])
         named = [path for path in alike if path.name == page.image.name]

@@ -1,5 +1,6 @@
 """Documents, their pages, and the drawing of those pages."""
 
+import errno
 import heapq
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -13,7 +14,7 @@ import numpy as np
 
 from pagemill.engine.document import File, Reject, Sheet
 from pagemill.engine.errors import Rejected
-from pagemill.engine.identity import digest, image_digest, seed_of
+from pagemill.engine.identity import digest, seed_of, sheet_id
 from pagemill.engine.images import Pixels, encode_png, grey, shrink
 from pagemill.engine.ingest.capture import detect_capture
 from pagemill.engine.ingest.decode import open_document, survey
@@ -26,6 +27,8 @@ from pagemill.engine.s3_path import Location
 from pagemill.engine.shards import Outcome
 
 SHORTEST_SIDE = 16
+# The fault of a mount or of the machine, which says nothing of the file.
+_PASSING = errno.EIO, errno.ESTALE, errno.ETIMEDOUT, errno.ENOTCONN, errno.EMFILE, errno.ENFILE
 
 Upright = Callable[[Pixels], int]
 
@@ -67,7 +70,7 @@ def survey_file(listed: Listed, passwords: Sequence[str]) -> Outcome:
     try:
         return Outcome([survey(listed, passwords)])
     except Rejected as why:
-        return _refusal(Reject(listed.source, None, why.reason, why.detail))
+        return _refusal(Reject(listed.source, None, why.reason, why.detail), why)
 
 
 def draw_leaves(
@@ -86,13 +89,14 @@ def draw_leaves(
                     draw = draw or stack.enter_context(open_document(path, format, passwords))
                     yield _sheet(draw(leaf.number, dpi), leaf.may_turn, upright)
                 except Rejected as why:
-                    yield _refusal(leaf.reject(why.reason, why.detail))
+                    yield _refusal(leaf.reject(why.reason, why.detail), why)
         if is_local and stamp(listed.path) != before:
             raise changed(listed)
 
 
-def _refusal(reject: Reject) -> Outcome:
-    return Outcome(rejects=[reject], final=reject.reason != "password_required")
+def _refusal(reject: Reject, why: Rejected) -> Outcome:
+    may_pass = why.reason == "password_required" or getattr(why.__cause__, "errno", 0) in _PASSING
+    return Outcome(rejects=[reject], final=not may_pass)
 
 
 def _sheet(drawn: Drawn, may_turn: bool, upright: Upright | None) -> Outcome:
@@ -109,8 +113,7 @@ def _sheet(drawn: Drawn, may_turn: bool, upright: Upright | None) -> Outcome:
         if may_turn:
             pixels, turn = righted, needed
     image, (height, width) = encode_png(pixels), pixels.shape[:2]
-    # With its turn: pages that differ in the file are near-duplicates, and none is dropped.
-    id = digest(image_digest(image), turn)
+    id = sheet_id(image, turn)
     sheet = Sheet(id, width, height, drawn.capture, turn, drawn.text, drawn.flags)
     if upright:
         capture = detect_capture(pixels) if drawn.capture == "unknown" else drawn.capture

@@ -17,12 +17,16 @@ import pyarrow.compute as pc
 from pagemill.engine.release import MANIFEST
 from pagemill.engine.store import DRAFT, Store
 from pagemill.engine.upkeep.journal import JOURNAL, Visit, read_uses, read_visits, visiting
+from pagemill.engine.upkeep.lineage import keep_lineage
 from pagemill.engine.upkeep.mentions import ID, columns_of, is_draft, read_narrow, shard_of, strings
 
 # Commands that keep no journal, as `review import`, may be writing a draft just now.
 DRAFT_SECONDS = 3600
 _SHARD = re.compile(r"work/[\w.-]+/[0-9a-f]{24}/[0-9a-f]{24}")
-_NAME_NO_SHARD = "checkpoints/", "training/", "unpacked/", "examples/", "surveyed/", "forgotten/"
+_NAME_NO_SHARD = (
+    *("checkpoints/", "training/", "unpacked/", "examples/"),
+    *("surveyed/", "labels/", "forgotten/", "lineage/"),
+)
 
 
 @dataclass
@@ -71,6 +75,11 @@ def collect(
         costly = pool.map(partial(_is_paid, store), shards)
         paid = {name: due.pop(name) for name, yes in zip(shards, costly, strict=True) if yes}
         if not dry_run:
+            keep_lineage(
+                store,
+                [name for name, unit in due.items() if unit.kind == "shards"],
+                [name for name, unit in due.items() if unit.kind == "journals"],
+            )
             # What names a shard goes before the shard, so that no interruption leaves it dangling.
             for last in (False, True):
                 now_due = [u for u in due.values() if (u.kind == "shards") is last]

@@ -21,6 +21,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from markupsafe import escape
 
+from pagemill.engine.ingest.label_texts import LABELS
 from pagemill.engine.schemas import to_parquet
 from pagemill.engine.shards import read_table
 from pagemill.engine.store import Store
@@ -56,6 +57,7 @@ _PUBLISHED = "releases/", "checkpoints/", "training/"
 _PASSED_OVER = (
     *_PUBLISHED,
     *(f"{FORGOTTEN}/", f"{DESCENT}/", "examples/", "unpacked/", "surveyed/", "work/survey/"),
+    LABELS,
 )
 _TEXTS = ".json", ".jsonl", ".txt", ".html"
 _WITHDRAWN = b"<!doctype html><title>Withdrawn</title><p>This showed a document since forgotten.\n"
@@ -105,6 +107,7 @@ def forget(store: Store, given: Sequence[str], *, dry_run: bool, workers: int) -
             n for n in listed if is_draft(n) and not n.startswith((JOURNAL, *_PUBLISHED[1:]))
         ]
         edits += _deletion(store, "drafts", leftovers + unpublished)
+        edits += _deletion(store, "labels", [name for name in listed if name == LABELS])
         if not dry_run:
             write_tombstone(store, tombstone)
             for early in (True, False):

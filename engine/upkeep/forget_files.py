@@ -17,13 +17,15 @@ from pagemill.engine.identity import digest
 from pagemill.engine.ingest.listing import as_text
 from pagemill.engine.s3_path import Location, location
 from pagemill.engine.store import Store, in_threads
-from pagemill.engine.upkeep.forgotten import read_tombstones
+from pagemill.engine.synth.html.files import html_family
+from pagemill.engine.upkeep.forgotten import LINEAGE, read_tombstones
 from pagemill.engine.upkeep.journal import JOURNAL
 from pagemill.engine.upkeep.mentions import columns_of, is_draft
 from pagemill.engine.upkeep.whereabouts import read_frame
 
 _ARCHIVE = re.compile(r"\.(zip|cbz|tar|tgz|tbz2?|txz|tar\.\w+)$", re.IGNORECASE)
 _TEXT, _INT = pl.String(), pl.Int64()
+FILES = {"source": _TEXT, "content": _TEXT, "pages": _INT}
 
 
 @dataclass(frozen=True)
@@ -46,15 +48,13 @@ def spellings(given: str) -> list[str]:
 
 def identify(store: Store, given: Sequence[str]) -> Named:
     """All that has ever been under these names, and every other name that it has had."""
-    files = _rows(store, f"{JOURNAL}/*/files.parquet", source=_TEXT, content=_TEXT, pages=_INT)
+    files = distinct_rows(store, listings(store), **FILES)
     members = _rows(
         store, "families/*.parquet", sheet=_TEXT, shard=_TEXT, content=_TEXT, family=_TEXT
     )
     members = members.filter(pl.col("shard") != "")
-    recorded = pl.concat(
-        _rows(store, f"work/{stage}/*/*/records.parquet", source=_TEXT, id=_TEXT)
-        for stage in ("pages", "html")
-    )
+    html = _recorded(store, "html")
+    recorded = pl.concat([_recorded(store, "pages"), html])
     # Stores from before the journal tie a name to its content only through its pages. A page that
     # several files show does not say which of them was meant.
     owned = members.filter(pl.len().over("sheet") == 1)
@@ -84,6 +84,11 @@ def identify(store: Store, given: Sequence[str]) -> Named:
         )
         contents.update(own, *(old.contents for old in again))
         pages.update(shown, *(old.pages for old in again))
+        contents.update(html.filter(meant)["family"])
+    # An HTML file's pages bear the name that it had when it was first compiled.
+    compiled = html.filter(pl.col("family").is_in({*contents, *map(html_family, contents)}))
+    sources.update(compiled["source"])
+    pages.update(compiled["id"])
     held = pl.col("content").is_in(contents)
     # A name that it once had may have been another document's too.
     sources.update(known.filter(held.all().over("source"))["source"])
@@ -101,6 +106,12 @@ def identify(store: Store, given: Sequence[str]) -> Named:
     kin = members.filter(held.any().over("family") & ~held)
     relatives = sorted(set(known.join(kin, on="content", how="semi")["source"]) - sources)
     return Named(sources, contents, pages, leaves, relatives)
+
+
+def listings(store: Store) -> list[str]:
+    """The tables of `FILES` that runs have left."""
+    patterns = f"{JOURNAL}/*/files.parquet", f"{LINEAGE}/files/*.parquet"
+    return [name for pattern in patterns for name in store.names(pattern)]
 
 
 def unpacked_copies(store: Store, contents: Set[str]) -> list[str]:
@@ -165,13 +176,22 @@ def _content(file: BinaryIO) -> str:
     return hashlib.file_digest(cast(BufferedIOBase, file), "sha256").hexdigest()[:24]
 
 
+def _recorded(store: Store, stage: str) -> pl.DataFrame:
+    patterns = f"work/{stage}/*/*/records.parquet", f"{LINEAGE}/{stage}/*.parquet"
+    return pl.concat(_rows(store, each, source=_TEXT, id=_TEXT, family=_TEXT) for each in patterns)
+
+
 def _rows(store: Store, pattern: str, **columns: pl.DataType) -> pl.DataFrame:
+    return distinct_rows(store, store.names(pattern), **columns)
+
+
+def distinct_rows(store: Store, names: Sequence[str], **columns: pl.DataType) -> pl.DataFrame:
     def read(name: str) -> pl.DataFrame:
         fits = columns.keys() <= set(columns_of(store, name).names)
         return read_frame(store, name, list(columns)) if fits else rows.clear()
 
     rows, fresh = pl.Schema(columns).to_frame(), 0
-    for part in in_threads(read, store.names(pattern)):
+    for part in in_threads(read, names):
         rows = pl.concat([rows, part.select(*columns).cast(rows.schema)])
         if (fresh := fresh + len(part)) > len(rows) // 2:  # each night lists much the same files
             rows, fresh = rows.unique(), 0

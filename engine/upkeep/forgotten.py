@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from pagemill.engine.identity import digest
 from pagemill.engine.store import Store
 
-FORGOTTEN, DESCENT = "forgotten", "descent"
+FORGOTTEN, DESCENT, LINEAGE = "forgotten", "descent", "lineage"
 REASON, DETAIL = "forgotten", "removed with pagemill forget"
 
 

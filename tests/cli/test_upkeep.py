@@ -22,6 +22,7 @@ from pagemill.engine.document import Block, Page, Reading
 from pagemill.engine.errors import Outage, UserError
 from pagemill.engine.identity import digest
 from pagemill.engine.images import decode
+from pagemill.engine.ingest import label_texts
 from pagemill.engine.recipe import Recipe
 from pagemill.engine.review.exporting import export_tasks
 from pagemill.engine.review.importing import import_decisions
@@ -32,7 +33,7 @@ from pagemill.engine.synth.fonts import require_fonts
 from pagemill.engine.upkeep.forgotten import note_descent
 from pagemill.engine.upkeep.journal import visiting
 from pagemill.flows.build import build
-from pagemill.tasks import cluster, draw, release, samples, task
+from pagemill.tasks import cluster, draw, release, samples, survey, task
 from pagemill.tasks.jobs import IN_PLACE
 from pagemill.tasks.report import report
 
@@ -284,6 +285,107 @@ def test_upkeep_works_on_s3(mill, bucket, tmp_path):
     assert (holders(tmp_path / "back"), images(tmp_path / "back")) == (set(), images(mill.root) / 2)
 
 
+def test_forget_takes_an_object_and_a_store_with_archives_on_s3(mill, bucket):
+    inputs, remote = Store(bucket / "in"), Store(bucket / "store")
+    inputs.create("a.png", picture(1100))
+    inputs.create("box.zip", zipped(copy_png=picture(1100), b_png=picture(1120)))
+    settings = {
+        "inputs": [inputs.url()],
+        "store": remote.url(),
+        "experts": {n: mill.expert | {"model": n} for n in "abc"},
+    }
+    build.fn(Recipe.model_validate(settings | {"student": {"model": "none"}}), "ingest")
+    assert main(["forget", inputs.url("a.png"), "--store", remote.url()]) == 0
+    assert [Path(name).name for name in remote.names("unpacked/*/members/*")] == ["b.png"]
+    inputs.create("lines", text := b"one\n" + b"long" * 999 + b"\nlast")
+    with inputs.open("lines") as file:
+        assert list(file) == text.splitlines(keepends=True)
+
+
+@pytest.mark.parametrize("form", ["markdown", "page folder", "omnidocbench"])
+def test_a_label_is_read_once_for_each_change_and_goes_with_its_page(mill, monkeypatch, form):
+    def write(other):
+        labels = {"secret.png": SECRET, "pilots.png": other}
+        rows = [{"file_name": name, "markdown": text} for name, text in labels.items()]
+        pages = [
+            {
+                "page_info": {"image_path": name},
+                "layout_dets": [
+                    {
+                        "category_type": "text_block",
+                        "order": 1,
+                        "text": text,
+                        "poly": [0, 0, 9, 0, 9, 9, 0, 9],
+                    }
+                ],
+            }
+            for name, text in labels.items()
+        ]
+        files = {
+            "markdown": {f"{name}.md": text for name, text in labels.items()},
+            "page folder": {"metadata.jsonl": "\n".join(map(json.dumps, rows))},
+            "omnidocbench": {"truth.json": json.dumps(pages)},
+        }
+        for name, text in files[form].items():
+            (mill.inputs / name).write_text(text)
+
+    def labelled():
+        assert mill.run("ingest").given
+        shards = mill.root.glob("work/pages/*/*/records.parquet")
+        return {b[0]["text"] for each in shards for b in pq.read_table(each)["blocks"].to_pylist()}
+
+    write("First words.")
+    first, opened, open_file = labelled(), [], Path.open
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "open", lambda p, *a, **k: opened.append(p) or open_file(p, *a, **k))
+        assert labelled() == first == {SECRET, "First words."}
+    assert mill.root / label_texts.LABELS in opened
+    assert [path for path in opened if path.parent == mill.inputs] == []
+    write("Other words.")
+    assert "Other words." in labelled()
+
+    mill.command("forget", mill.secret)
+    assert holders(mill.root) == set()
+    for _ in range(2):  # with the document among the inputs, and then with its label alone
+        assert (SECRET in labelled(), holders(mill.root)) == (False, set())
+        mill.secret.unlink(missing_ok=True)
+
+
+def test_forget_still_finds_all_after_collect_has_taken_the_views_and_the_name(mill):
+    (mill.inputs / "pilots.png").unlink()
+    first = mill.run()
+    mill.secret.unlink()
+    (mill.inputs / "pilots.png").write_bytes(picture(1110))
+    mill.run()
+    age(mill.root, 20)
+    assert {"degrade shards", "pages shards", "journals"} <= set(mill.command("collect")["kinds"])
+    (listed,) = mill.command("forget", mill.secret)["releases"]
+    assert (first.releases[0] in listed, holders(mill.root)) == (True, set())
+
+
+def test_forgotten_html_stays_gone_under_another_name_and_at_another_size(mill, tmp_path):
+    (site := tmp_path / "site").mkdir()
+    (site / "a.html").write_text(f"<!doctype html><p>{SECRET}</p>")
+    synth = {"pages": 0, "html": [site]}
+    assert mill.run("synth", synth=synth).made["pages from HTML"].kept == 1
+    mill.secret.rename(tmp_path / "secret.png")
+    mill.command("forget", (site / "a.html").rename(site / "b.html"), mill.secret)
+    assert holders(mill.root) == set()
+    again = mill.run("synth", synth=synth | {"dpi": 100})
+    assert (again.made["pages from HTML"].refused, holders(mill.root)) == ({"forgotten": 1}, set())
+
+
+def test_an_archive_that_changes_as_it_is_unpacked_is_not_kept(mill, monkeypatch):
+    (box := mill.inputs / "box.zip").write_bytes(zipped(a_png=picture(1120)))
+    unpack = survey.unpack
+    monkeypatch.setattr(
+        survey, "unpack", lambda *a: box.write_bytes(zipped(b_png=picture(1100))) and unpack(*a)
+    )
+    with pytest.raises(Outage, match="changed while"):
+        mill.run("ingest")
+    assert not mill.store().names("unpacked/*")
+
+
 def test_upkeep_refuses_bad_names_and_a_living_run_but_not_a_dead_one(mill):
     mill.run("ingest")
     before = contents(mill.root)
@@ -347,10 +449,8 @@ def test_collect_takes_only_what_no_run_release_or_review_needs(mill, tmp_path):
     assert mill.command("collect") == plan | {"dry_run": False}
     assert set(plan["kinds"]) == {"drafts", "cases", "vote shards", "degrade shards"}
     assert plan["readings_kept"]["count"] == 3
-    assert (
-        sum(map(len, before.values())) - sum(map(len, contents(mill.root).values()))
-        == plan["bytes"]
-    )
+    after = contents(mill.root)
+    assert sum(len(data) for path, data in before.items() if path not in after) == plan["bytes"]
 
     assert (
         mill.command("collect", "--readings")["kinds"]["annotate-granite-docling shards"]["count"]

@@ -1,3 +1,4 @@
+import errno
 import io
 import json
 import os
@@ -100,6 +101,17 @@ def test_an_outage_rejects_no_file_and_no_label(bucket, moto, store, png, fault)
     for read in (markdown_of, lambda leaf: list(draw_leaves([leaf], 150, [], None))):
         with pytest.raises(Outage):
             read(Leaf(document, 1))
+
+
+def test_a_mount_that_fails_once_does_not_reject_a_file_for_good(tmp_path, store, png, monkeypatch):
+    def stale(path):
+        raise OSError(errno.ESTALE, "Stale file handle")
+
+    put(top := tmp_path / "in", {"a.png": png(1)})
+    with monkeypatch.context() as patch:
+        patch.setattr("pagemill.engine.ingest.decode.is_regular", stale)
+        assert [each.reason for each in survey(store, top).rejects] == ["unreadable"]
+    assert len(survey(store, top).documents) == 1
 
 
 def test_the_surveys_tables_are_merged_and_lose_nothing(tmp_path, store, png, monkeypatch):

@@ -1,7 +1,7 @@
 """Which HTML files there are, and what each may read: style, fonts and images in its own folder."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from contextlib import suppress
 from pathlib import Path
 
@@ -69,6 +69,16 @@ def document_keys(paths: Sequence[Path]) -> list[str]:
         own = _content(folder, Path(path.name), MAX_DOCUMENT_BYTES) or as_text(path)
         keys.append(digest(own, path.suffix.lower(), loadable))
     return keys
+
+
+def html_family(content: str) -> str:
+    return digest("html", content)
+
+
+def is_among(path: Path, contents: Set[str]) -> bool:
+    """A document that is gone is known only by its family, so `contents` may hold either."""
+    content = _content(path.parent, Path(path.name), MAX_DOCUMENT_BYTES)
+    return content in contents or html_family(content) in contents
 
 
 def _content(folder: Path, file: Path, limit: int) -> str:

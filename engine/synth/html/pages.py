@@ -11,7 +11,7 @@ from pagemill.engine.identity import digest, image_digest, split_of
 from pagemill.engine.ingest.listing import as_text
 from pagemill.engine.recipe import Splits
 from pagemill.engine.shards import Outcome
-from pagemill.engine.synth.html.files import MAX_DOCUMENT_BYTES, read_inside
+from pagemill.engine.synth.html.files import MAX_DOCUMENT_BYTES, html_family, read_inside
 from pagemill.engine.synth.html.reader import Reader
 from pagemill.engine.synth.html.site import Site
 
@@ -37,7 +37,7 @@ def html_pages(reader: Reader, path: Path, dpi: int, splits: Splits) -> Outcome:
     except Rejected as why:
         reject = Reject(source, None, why.reason, why.detail)
         return Outcome(rejects=[reject], final=why.reason != "browser_failed")
-    family = digest("html", image_digest(content))
+    family = html_family(image_digest(content))
     flags = tuple(MISSING + address for address in sorted(site.missing)[:_MOST_MISSING])
     pages, images, rejects = [], {}, []
     for number, result in enumerate(results, 1):
