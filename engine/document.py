@@ -242,7 +242,7 @@ class Case:
 class Pairing:
     """One reading of a block, or a page's layout, as it is shown to the self-judge."""
 
-    id: str  # digest of its page, picture and prompt
+    id: str  # digest of its page, place, picture and prompt
     page: str
     place: int | None  # among the verdict's blocks; None for the layout
     subject: str

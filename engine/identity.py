@@ -16,6 +16,11 @@ def image_digest(image: bytes) -> str:
     return hashlib.sha256(image).hexdigest()[:24]
 
 
+def sheet_id(image: bytes, turn: int) -> str:
+    """With its turn: pages that differ in the file are near-duplicates, and none is dropped."""
+    return digest(image_digest(image), turn)
+
+
 def sample_id(page: str, image: bytes, prompt: str, target: str) -> str:
     return digest(page, image_digest(image), prompt, target)
 

@@ -13,7 +13,14 @@ from pagemill.engine.judging.answers import read_answer
 from pagemill.engine.judging.calibration import licence
 from pagemill.engine.judging.labels import Subject
 from pagemill.engine.judging.pairs import Claim, pair_claims
-from pagemill.engine.judging.rulings import Heard, claims_of, corrections, notes, revise
+from pagemill.engine.judging.rulings import (
+    Heard,
+    claims_of,
+    corrections,
+    notes,
+    revise,
+    undecidable,
+)
 from pagemill.engine.judging.settings import SelfJudge
 from pagemill.engine.judging.tally import Tally
 from pagemill.engine.review.cases import load_ballots
@@ -94,21 +101,24 @@ def _pair(store: Store, judge: SelfJudge, asked: Sequence[Asked]) -> list[tuple[
             strict=True,
         ):
             claims, records, images = given or claims_of(verdict, ballots), [], {}
-            for (place, blocks, reader), pair in pair_claims(
-                compiler, page, decode(image), claims, side
-            ):
+            paired = pair_claims(compiler, page, decode(image), claims, side)
+            for_people = undecidable(claims, [claim for claim, _ in paired])
+            for (place, blocks, reader), pair in paired:
+                if place in for_people:
+                    continue
                 # What does not compile may be doubted, but is never offered for promotion.
                 if not pair.broken or (not reader and (place is None or verdict.accepted[place])):
+                    id = digest(pair.id, place)  # a page may print the same block twice
                     about = pair.subject, pair.prompt, reader, blocks
-                    records.append(Pairing(pair.id, page.id, place, *about))
-                    images[pair.id] = pair.image
+                    records.append(Pairing(id, page.id, place, *about))
+                    images[id] = pair.image
             outcomes.append(Outcome(records, images))
         return outcomes
 
     # A verdict's key covers the readings that it was made of.
     items = {digest(c.page.key, c.verdict.key, given): (c, given) for c, given in asked}
     settings = composite.VERSION, side
-    stage = Stage("self-judge-pairs", 1, settings, Pairing, Workers(work, open_compiler), 16)
+    stage = Stage("self-judge-pairs", 2, settings, Pairing, Workers(work, open_compiler), 16)
     refs = run_stage(RAY, store, stage, items, "render labels").refs
     return list(zip(load(store, Pairing, refs), refs, strict=True))
 

@@ -2,15 +2,17 @@
 
 import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pagemill.engine.checkpoint import RECORD, read_record
 from pagemill.engine.consensus.ballots import Ballot
 from pagemill.engine.document import Verdict
-from pagemill.engine.errors import UserError
-from pagemill.engine.images import Pixels
+from pagemill.engine.errors import Rejected, UserError
+from pagemill.engine.identity import sheet_id
+from pagemill.engine.images import Pixels, encode_png
 from pagemill.engine.judging.answers import read_answer
 from pagemill.engine.judging.calibration import Calibration, identity
 from pagemill.engine.judging.examples import real_claims
@@ -22,6 +24,7 @@ from pagemill.engine.judging.settings import SelfJudge
 from pagemill.engine.release import open_release, read_columns
 from pagemill.engine.report.judged import exhibit
 from pagemill.engine.report.pages import render
+from pagemill.engine.s3_path import Location
 from pagemill.engine.synth.compile import Compiler, open_compiler
 from pagemill.models.self_judge import request_settings
 from pagemill.tasks.self_judge_folder import answer, each_page, perturb_pages, read_pages
@@ -71,28 +74,44 @@ def compare_judges(
     return summary, [f"{name:<32}{figures}" for name, figures in lines]
 
 
-def unseen_pages(pages: Sequence[Known], judge: SelfJudge, release: Any | None) -> list[Known]:
-    """Of families that the judge was not tuned on. Without its release, the held-out splits."""
-    folder = Path(judge.model)
-    tuned_on = (
-        read_record(folder).release if not judge.url and (folder / RECORD).is_file() else None
-    )
-    if not release:
-        if tuned_on:
-            raise UserError(f"{folder} was tuned on release {tuned_on}; name it with --tuned-on")
-        unseen = [each for each in pages if each.page.split != "train"]
-    else:
-        store, manifest = open_release(release)
-        if manifest.trains != "self_judge" or tuned_on not in (None, manifest.id):
-            raise UserError(
-                f"{judge.model} was not tuned on {release}; name the release that it was"
-            )
-        seen = set(read_columns(store, manifest, ["family"])["family"].to_pylist())
-        unseen = [each for each in pages if each.page.family not in seen]
-    if not unseen:
-        fix = "give other pages" if release else "name its release with --tuned-on"
-        raise UserError(f"the judge may have been tuned on every one of these pages; {fix}")
+def unseen_pages(
+    pages: Sequence[Known], judge: SelfJudge, releases: Sequence[Location]
+) -> list[Known]:
+    """Of families that are in none of the releases which the judge was tuned on."""
+    opened = [open_release(each) for each in releases]
+    starts = [manifest.tokenizer for _, manifest in opened] + [judge.model] * (not judge.url)
+    lineage = {release for model in starts for release in _tuned_on(model)}
+    if unnamed := lineage - {manifest.id for _, manifest in opened}:
+        raise UserError(
+            f"{judge.model} was tuned on release {min(unnamed)}; name it with --tuned-on"
+        )
+    # A folder's splits are not its store's, so only a release says what a judge has seen.
+    if not any(manifest.trains == "self_judge" for _, manifest in opened):
+        raise UserError(
+            "only a tuned judge can be calibrated; name its release of pairs with --tuned-on"
+        )
+    tables = (read_columns(*each, ["family", "page"]) for each in opened)
+    taught = {name for table in tables for names in table.columns for name in names.to_pylist()}
+    seen = {each.page.family for each in pages if not taught.isdisjoint(_names(each))}
+    if not (unseen := [each for each in pages if each.page.family not in seen]):
+        raise UserError("the judge was tuned on the family of every page; give other pages")
     return unseen
+
+
+def _tuned_on(model: str) -> set[str]:
+    """The releases of a checkpoint, and of those that it started from."""
+    releases: dict[str, str] = {}
+    while model not in releases and (Path(model) / RECORD).is_file():
+        record = read_record(Path(model))
+        releases[model], model = record.release, record.start
+    return set(releases.values())
+
+
+def _names(known: Known) -> Iterator[str]:
+    """A store names a family by one of its files, and a page by its pixels."""
+    yield from (known.page.family, known.page.pixels)
+    with suppress(Rejected):
+        yield sheet_id(encode_png(known.pixels()), 0)
 
 
 def calibrate(

@@ -114,11 +114,14 @@ def _gap(
         return "no body text"
     if any(ruling.readers <= len(others) and not ruling.optional for ruling in judged):
         return "a block that not every expert read"
-    left = [sum(map(str.isalnum, "".join(map(plain_text, each.outside)))) for each in others]
-    allowed = [_SPECKS if other.ballot.text_only else 0 for other in others]
-    if all(left) or any(size > most for size, most in zip(left, allowed, strict=True)):
-        return "text missing from the label"
-    return ""
+    return "text missing from the label" if lacks_text(others) else ""
+
+
+def lacks_text(heard: Sequence[Testimony]) -> bool:
+    """Whether these experts read text that is in none of the label's blocks."""
+    left = [sum(map(str.isalnum, "".join(map(plain_text, each.outside)))) for each in heard]
+    allowed = [_SPECKS if each.ballot.text_only else 0 for each in heard]
+    return all(left) or any(size > most for size, most in zip(left, allowed, strict=True))
 
 
 def _disorder(

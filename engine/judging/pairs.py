@@ -101,15 +101,14 @@ def pair_claims(
 
 
 def testimonies(ballots: Sequence[Ballot], blocks: Sequence[Block]) -> list[Testimony]:
-    """Of the experts whose text may be a label."""
-    able = [each for each in ballots if not each.fault and not each.text_only]
+    able = [each for each in ballots if not each.fault and not each.witness]
     return [hear(ballot, blocks, min_iou=0.5) for ballot in able]
 
 
 def readings(heard: Sequence[Testimony], place: int, block: Block) -> list[Claim]:
-    """What each expert read in this block's place, where it read one block there."""
+    """What each parser read in this block's place, where it read one block there."""
     claims = []
-    for each in heard:
+    for each in (each for each in heard if not each.ballot.text_only):
         if len(each.within[place]) == 1 and place not in each.cut | each.misplaced:
             (read,) = each.within[place]
             # Markdown has no word for a caption or a footer, so prose keeps the class that it has.

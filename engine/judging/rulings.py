@@ -6,9 +6,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from pagemill.engine.consensus.ballots import Ballot
-from pagemill.engine.consensus.measures import letters
+from pagemill.engine.consensus.vote import lacks_text
 from pagemill.engine.document import FURNITURE, PICTURES, Block, Pairing, Ref, Verdict
 from pagemill.engine.judging.answers import Judgement, corrected
+from pagemill.engine.judging.differences import findings, is_wrong
+from pagemill.engine.judging.labels import Label
 from pagemill.engine.judging.pairs import Claim, is_judged, readings, testimonies
 from pagemill.engine.review.regions import place_of
 
@@ -33,10 +35,27 @@ def claims_of(verdict: Verdict, ballots: Sequence[Ballot]) -> list[Claim]:
             rivals = [] if accepted else readings(heard, place, block)
             claims += [each for each in rivals if each.blocks != (block,)]
     # Text that an expert read and the label lacks is for people, whatever the boxes look like.
-    lacks = any(letters(each.outside) for each in heard)
+    lacks = not whole and lacks_text(heard)
     if blocks and all(block.outline for block in blocks) and not lacks:
         claims.append(Claim(None, blocks))
     return claims
+
+
+def undecidable(claims: Sequence[Claim], shown: Sequence[Claim]) -> set[int | None]:
+    """The places with a reading that no picture shows: it cannot be drawn, or looks like another.
+
+    It may be the right one, so its rivals must not win for want of it.
+    """
+    return {
+        claim.place
+        for claim in claims
+        if claim not in shown
+        and all(
+            is_wrong(findings(Label(each.blocks), Label(claim.blocks)))
+            for each in shown
+            if each.place == claim.place
+        )
+    }
 
 
 def corrections(heard: Sequence[Heard]) -> Iterator[Claim]:
@@ -66,7 +85,7 @@ def revise(verdict: Verdict, heard: Sequence[Heard], promotes: Collection[str]) 
         if doubts := sorted(doubted) + ["layout"] * (_is_doubted(layout) or not same_kinds):
             route, reason = "review", f"the self-judge doubts {', '.join(doubts)}"
     elif same_kinds and _pick(layout, promotes) and _is_whole(blocks, accepted):
-        route, reason, accepted = "accept", "", [True] * len(blocks)
+        route, reason = "accept", ""
     return replace(
         verdict, route=route, reason=reason, blocks=tuple(blocks), accepted=tuple(accepted)
     )
@@ -102,8 +121,5 @@ def _pick(own: Sequence[Heard], promotes: Collection[str]) -> Block | None:
 
 
 def _is_whole(blocks: Sequence[Block], accepted: Sequence[bool]) -> bool:
-    """A picture has no text to confirm: the layout vouches for it."""
-    written = [
-        (b, good) for b, good in zip(blocks, accepted, strict=True) if b.kind not in PICTURES
-    ]
-    return all(good for _, good in written) and any(b.kind not in FURNITURE for b, _ in written)
+    """A picture that is not accepted is one in which an expert read a paragraph or a table."""
+    return all(accepted) and any(block.kind not in FURNITURE | PICTURES for block in blocks)

@@ -6,16 +6,19 @@ import sys
 from types import SimpleNamespace
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 from prefect import Task
 
 from pagemill.cli import main
 from pagemill.engine.images import decode
+from pagemill.engine.ingest.families import read_members
 from pagemill.engine.judging.calibration import Calibration, identity
 from pagemill.engine.judging.known import folder_pages
 from pagemill.engine.judging.labels import CRITERIA
 from pagemill.engine.judging.marks import Marks
+from pagemill.engine.judging.settings import SelfJudge
 from pagemill.engine.recipe import Recipe, Splits
 from pagemill.engine.release import open_release, read_rows
 from pagemill.engine.report.html import write_report
@@ -25,6 +28,7 @@ from pagemill.engine.store import open_store
 from pagemill.engine.synth.fonts import require_fonts
 from pagemill.flows.build import build
 from pagemill.models.self_judge import request_settings
+from pagemill.tasks import self_judge_trials as trials
 from pagemill.tasks.jobs import IN_PLACE
 from pagemill.tasks.train_folder import stage_training, trainee
 
@@ -63,7 +67,7 @@ def serve_judge(server):
         return ["Yes", *(f"\n{name}: ok" for name in sorted(names))], "stop"
 
     server.RequestHandlerClass, server.answer, server.odds = Handler, answer, 0.99
-    return {"model": server.model, "url": server.url, "side": 256}
+    return {"model": server.model, "revision": "1", "url": server.url, "side": 256}
 
 
 @pytest.fixture
@@ -145,6 +149,33 @@ def test_low_confidence_goes_to_review(mill, vllm):
     assert (done.fates[RIGHT], done.texts) == ("review", set())
 
 
+def test_a_block_that_is_printed_twice_is_doubted_twice(mill, tmp_path, monkeypatch):
+    for path in (tmp_path / "in").iterdir():
+        if path.stem != str(SHARED_MISTAKE):
+            path.unlink()
+    half = np.asarray(Image.open(path := tmp_path / f"in/{SHARED_MISTAKE}.png"))
+    Image.fromarray(np.vstack([half, half])).save(path)
+    boxes = (f"<loc_10><loc_{top}><loc_490><loc_{top + 45}>" for top in (95, 345))
+    reply = f"<doctag>{''.join(f'<text>{box}{SHORT}</text>' for box in boxes)}</doctag>"
+    monkeypatch.setitem(globals(), "reading", lambda *_: reply)
+    done = mill()
+    assert (done.run.self_judge.doubted, done.texts) == (2, set())
+
+
+def test_a_page_taught_from_a_store_is_known_in_its_folder(mill, tmp_path, monkeypatch):
+    member, *_ = read_members(mill(cap=1).store)[0]
+    block = {"kind": "text", "markdown": "A", "outline": [[0, 0], [9, 0], [9, 9], [0, 9]]}
+    rows = ({"file_name": f"{width}.png", "markdown": "A", "blocks": [block]} for width in TRUTH)
+    (tmp_path / "in/metadata.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    pages = folder_pages(tmp_path / "in", Splits())
+    manifest = SimpleNamespace(id="r", trains="self_judge", tokenizer="base")
+    monkeypatch.setattr(trials, "open_release", lambda _: (None, manifest))
+    for family, page in ((member.family, "a view"), ("its kin's", member.sheet)):
+        table = pa.table({"family": [family], "page": [page]})
+        monkeypatch.setattr(trials, "read_columns", lambda *_, table=table: table)
+        assert len(trials.unseen_pages(pages, SelfJudge(), [tmp_path])) == len(pages) - 1
+
+
 def test_pairs_are_verified_trained_on_and_calibrated_apart(tmp_path, capsys, tiny_student, vllm):
     def run(*arguments):
         status = main([*map(str, arguments), "--json"])
@@ -176,6 +207,9 @@ def test_pairs_are_verified_trained_on_and_calibrated_apart(tmp_path, capsys, ti
     assert "name it with --tuned-on" in run(*calibrate)
     served = "\n".join(f"{key} = {value!r}" for key, value in serve_judge(vllm).items())
     recipe.write_text(f'extends = "local"\n[self_judge]\n{served}')
+    assert "only a tuned judge" in run(*calibrate)
+    assert "set self_judge.min_precision" in run(*calibrate, "--precision", 0.9)
+    assert "with --model" in run("judge", "pairs", out / "pages", "--recipe", recipe)
     vllm.odds = None
     assert "gives no logprobs" in run(*calibrate, "--tuned-on", out / "pairs")
     vllm.odds = 0.99
@@ -183,3 +217,5 @@ def test_pairs_are_verified_trained_on_and_calibrated_apart(tmp_path, capsys, ti
     assert found["families"] == len(pages) - len({row["family"] for row in rows})
     assert found["perturbed"]["text"]["rightly_passed"] > 0
     assert found["promotes"] == []  # so few pairs prove nothing
+    recipe.write_text(recipe.read_text().replace("revision = '1'", ""))
+    assert "self_judge.revision" in run(*calibrate, "--tuned-on", out / "pairs")

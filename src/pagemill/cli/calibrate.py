@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from pagemill.engine.recipe import Recipe
 
 EXAMPLE = "pagemill calibrate --truth ./labelled-pages --recipe production --out ./calibration"
+_PRECISION = 0.98
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -38,14 +39,16 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--recipe", help="gives the thresholds and, without DIRs, the experts")
     out = "write the plot and the readings here; a second run reads no page again"
     parser.add_argument("--out", type=user_path, required=True, metavar="DIR", help=out)
-    wanted = "the share of accepted labels that must be right (default: 0.98)"
-    parser.add_argument("--precision", type=share, default=0.98, metavar="X", help=wanted)
+    wanted = "the share of accepted labels that must be right (default: %(default)s)"
+    parser.add_argument("--precision", type=share, default=_PRECISION, metavar="X", help=wanted)
     slack = "how far a right label may be from the truth (default: 0, for exact truth)"
     parser.add_argument("--tolerance", type=share, default=0.0, metavar="X", help=slack)
     own = "measure the recipe's [self_judge] instead, which may then promote labels"
     parser.add_argument("--self-judge", action="store_true", help=own)
-    tuned = "its release, whose families are left out (default: only held-out splits are used)"
-    parser.add_argument("--tuned-on", type=user_location, metavar="RELEASE", help=tuned)
+    tuned = "a release that it was tuned on, whose families are left out; repeat it for each"
+    parser.add_argument(
+        "--tuned-on", type=user_location, action="append", metavar="RELEASE", help=tuned
+    )
     waived = "do not require that it be right about the experts' real readings too"
     parser.add_argument("--perturbed-only", action="store_true", help=waived)
     add_thresholds(parser)
@@ -113,19 +116,35 @@ def _self_judge(options: Namespace, recipe: "Recipe | None") -> Result:
     from pagemill.engine.judging.calibration import FILE
     from pagemill.engine.judging.known import folder_pages
     from pagemill.engine.judging.labels import CRITERIA
+    from pagemill.models.checkup import require_expert
+    from pagemill.models.self_judge import as_server
     from pagemill.tasks.self_judge_trials import calibrate, unseen_pages
 
     if not recipe or not (judge := recipe.self_judge):
         raise UserError("no self-judge; give a --recipe that has [self_judge]")
     if options.perturbed_only and options.folders:
         raise UserError("--perturbed-only uses no readings; leave it or the folders out")
-    pages = unseen_pages(folder_pages(options.truth, recipe.splits), judge, options.tuned_on)
+    if options.precision != _PRECISION or options.tolerance:
+        raise UserError("--precision and --tolerance are the vote's; set self_judge.min_precision")
+    if judge.url and not judge.revision:
+        raise UserError(
+            "a served name may come to mean other weights; name these in self_judge.revision"
+        )
+    pages = unseen_pages(folder_pages(options.truth, recipe.splits), judge, options.tuned_on or ())
+    if judge.url:  # before the experts are paid
+        require_expert(as_server(judge))
+    if judge.guide:
+        require_expert(judge.guide.expert)
     out, folders, calls, ballots = make_folder(options.out), options.folders, 0, None
     if not options.perturbed_only:
         if not folders:
             folders, calls = _annotate(options.truth, recipe, out, options.workers)
         read, ids = gather(folders), {each.page.id for each in pages}
         ballots = {id: [ballot(entry) for entry in read[id]] for id in ids & read.keys()}
+        if not ballots:
+            raise UserError(
+                f"no reading is of an untaught page in {options.truth}; name the files alike"
+            )
     found, asked = calibrate(pages, ballots, judge, recipe.seed, out, options.workers)
     (out / FILE).write_text(found.model_dump_json(indent=1))
 

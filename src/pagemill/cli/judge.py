@@ -38,7 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
             pages += " (default: the recipe's synthetic pages)"
             add("pages", nargs="?", type=user_location, metavar="PAGES", help=pages)
             held = "pairs to mark it on, before and after (default: %(default)s)"
-            add("--held-out", type=positive, default=200, metavar="N", help=held)
+            add("--held-out", type=positive, default=160, metavar="N", help=held)
         else:
             add("pages", type=user_location, metavar="PAGES", help=pages)
         recipes = f"gives [self_judge]: a TOML file or a shipped name ({', '.join(RECIPES)})"
@@ -58,6 +58,8 @@ def execute(options: Namespace) -> Result:
 
     from pagemill.engine.judging.settings import SelfJudge
     from pagemill.engine.recipe_files import load_recipe
+    from pagemill.models.checkup import require_expert
+    from pagemill.models.self_judge import as_server
     from pagemill.tasks.jobs import TORCH_ENVIRONMENT
 
     os.environ.update(TORCH_ENVIRONMENT | dict(os.environ))  # before torch is imported
@@ -67,6 +69,12 @@ def execute(options: Namespace) -> Result:
         model = user_path(options.model)
         name = str(model.absolute()) if options.model.startswith((".", "~")) else options.model
         judge = judge.model_copy(update={"model": name, "revision": None, "url": None})
+    if judge.url and options.action != "check":
+        raise UserError(f"{judge.model} is a served name; give the model to tune with --model")
+    if judge.url:
+        require_expert(as_server(judge))
+    if judge.guide and options.action != "check":
+        require_expert(judge.guide.expert)
     if count := getattr(options, "pairs", None):
         judge = judge.model_copy(update={"pairs": max(2, count)})
     action = {"pairs": _pairs, "tune": _tune, "check": _check}[options.action]
@@ -115,7 +123,7 @@ def _tune(options: Namespace, recipe: "Recipe", judge: "SelfJudge") -> Result:
     from pagemill.tasks.self_judge_trials import compare_judges, held_out_pairs
     from pagemill.tasks.synth_folder import synthesise_to_folder
 
-    out, judge = make_folder(options.out).absolute(), judge.model_copy(update={"url": None})
+    out = make_folder(options.out).absolute()
     if not options.pages:
         options.pages = out / "pages"
         if not (options.pages / METADATA).exists():

@@ -14,8 +14,9 @@ from pagemill.engine.judging.calibration import Calibration, identity, licence
 from pagemill.engine.judging.composite import block_composite
 from pagemill.engine.judging.labels import CRITERIA, Finding, Label
 from pagemill.engine.judging.marks import Marks, rank
+from pagemill.engine.judging.pairs import Claim
 from pagemill.engine.judging.ribbons import align
-from pagemill.engine.judging.rulings import Heard, claims_of, corrections, revise
+from pagemill.engine.judging.rulings import Heard, claims_of, corrections, revise, undecidable
 from pagemill.engine.judging.settings import SelfJudge
 from pagemill.engine.synth.fonts import require_fonts
 
@@ -117,6 +118,31 @@ def test_a_page_that_lacks_an_experts_text_is_not_offered_whole():
 
     assert places() == [0, 1, 1, None]
     assert None not in places(Block("", "formula", "E = mc^2 + 1234567"))
+
+
+def test_a_text_only_reader_keeps_a_page_from_being_offered_whole():
+    def places(text):
+        line = Block("", "text", text, outline=Box(10, 300, 400, 340).outline)
+        ballots = [Ballot("a", False, BLOCKS), Ballot("ocr", True, (BLOCKS[0], RIVAL, line))]
+        return [claim.place for claim in claims_of(verdict("review"), ballots)]
+
+    assert places("l") == [0, 1, None]  # a speck, and its words are no rival
+    assert places("The ferry leaves at noon.") == [0, 1]
+
+
+def test_a_figure_in_which_an_expert_read_text_is_not_promoted_with_its_page():
+    blocks = BLOCKS[0], replace(BLOCKS[1], kind="figure", text="")
+    disputed = replace(verdict("review"), blocks=blocks)
+    assert revise(disputed, [heard(None, "correct")], CRITERIA) == disputed
+
+
+def test_no_reading_wins_over_a_rival_that_was_not_shown():
+    def rival(text):
+        return Claim(1, (replace(BLOCKS[1], text=text),), "b")
+
+    shown = [Claim(0, BLOCKS[:1]), Claim(1, BLOCKS[1:])]
+    assert undecidable([*shown, rival("Pilots wait at the qu\u0430y.")], shown) == {1}
+    assert undecidable([*shown, rival("Pilots  wait at the quay.")], shown) == set()
 
 
 def test_a_calibration_holds_for_one_judge_and_by_its_lower_bound(tmp_path):
