@@ -224,8 +224,11 @@ class Director:
             self.is_lost = not allowed
         elif len(said) != (status > 0) or not all(each.startswith("pagemill: ") for each in said):
             problems.append(f"it said {len(said)} lines, the last: {''.join(said[-1:])}")
+        printed = run.out.read_text().splitlines()
+        if stray := [line for line in printed if not line.startswith("{")]:
+            problems.append(f"its standard output is not all JSON: {stray[0][:100]}")
         if not status:
-            outcome = read_outcome(json.loads(run.out.read_text()), self.inputs)
+            outcome = read_outcome(json.loads(printed[-1]), self.inputs)
             self.expected = self.expected or outcome
             problems += differences(self.expected, outcome)
         for problem in problems:
