@@ -26,8 +26,11 @@ def pad(pixels: Pixels, max_aspect: int) -> Pixels:
     return padded
 
 
-def crop(pixels: Pixels, outline: Outline) -> Pixels:
-    """Black outside the outline, as in NaviDC A.3: a tilted block's box shows its neighbours."""
+def crop(pixels: Pixels, outline: Outline, on_paper: bool = False) -> Pixels:
+    """Black outside the outline, as in NaviDC A.3: a tilted block's box shows its neighbours.
+
+    `on_paper` puts the block's own paper there instead, for measuring how it looks.
+    """
     box, (height, width) = bounds(outline), pixels.shape[:2]
     if max(-box.left, -box.top, box.right - width, box.bottom - height) > _OVERHANG or (
         min(box.right, box.bottom, width - box.left, height - box.top) <= 0
@@ -40,5 +43,5 @@ def crop(pixels: Pixels, outline: Outline) -> Pixels:
         inside = np.zeros(cut.shape[:2], np.uint8)
         cv2.fillPoly(inside, polygon, (1,))
         cv2.polylines(inside, polygon, True, (1,), 2 * MARGIN)
-        cut[inside == 0] = 0
+        cut[inside == 0] = np.median(cut[inside > 0], axis=0) if on_paper and inside.any() else 0
     return cut

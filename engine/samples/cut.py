@@ -11,6 +11,7 @@ from pagemill.engine.budget.settings import Stream
 from pagemill.engine.diagnosis.features import describe
 from pagemill.engine.document import MASK, Outline, Page, Reject, Sample
 from pagemill.engine.errors import Rejected
+from pagemill.engine.geometry import bounds
 from pagemill.engine.identity import content_key, sample_id
 from pagemill.engine.images import Pixels, decode, encode_png, shrink
 from pagemill.engine.legibility import MIN_GLYPH_HEIGHT, Legibility, measure
@@ -30,7 +31,7 @@ CountTokens = Callable[[tuple[int, int], str, str], Tokens]
 class _Picture:
     png: bytes
     size: tuple[int, int]  # as stored
-    seen: Pixels  # without the padding
+    seen: Pixels  # without the padding, and with paper in place of the mask
     scale: tuple[float, float]
     look: Legibility
 
@@ -80,11 +81,15 @@ def stream_of(page: Page) -> Stream:
 
 
 def _picture(pixels: Pixels, outline: Outline, turns: int, student: Student) -> _Picture:
-    whole = crop(pixels, outline) if outline else pixels
-    # NaviDC's client also turns a crop by the direction that its layout gives.
-    whole = np.ascontiguousarray(np.rot90(whole, turns))
+    def turned(cut: Pixels) -> Pixels:
+        # NaviDC's client also turns a crop by the direction that its layout gives.
+        return np.ascontiguousarray(np.rot90(cut, turns))
+
+    whole = turned(crop(pixels, outline) if outline else pixels)
     seen = shrink(whole, student.longest_side)
     stored = pad(seen, student.max_aspect)
+    if outline and outline != bounds(outline).outline:  # black would pass for dark paper and ink
+        seen = shrink(turned(crop(pixels, outline, on_paper=True)), student.longest_side)
     scale = seen.shape[1] / whole.shape[1], seen.shape[0] / whole.shape[0]
     look = measure(pixels, outline)
     zoom = min(scale)

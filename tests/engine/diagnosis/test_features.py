@@ -4,7 +4,14 @@ import pytest
 
 from pagemill.engine.diagnosis.audit import illegible
 from pagemill.engine.diagnosis.features import NAMES, features_of
+from pagemill.engine.document import Block, Page
+from pagemill.engine.images import decode, encode_png
+from pagemill.engine.recipe import Student
+from pagemill.engine.samples.cut import page_samples
+from pagemill.engine.samples.settings import Samples
+from pagemill.engine.samples.tasks import Tokens
 
+TOKENS = Tokens(1, 1)
 TEXT = "The harbour board will dredge the channel"
 
 
@@ -50,3 +57,23 @@ def test_the_black_around_a_tilted_crop_is_not_its_paper():
     tilted = cv2.warpAffine(line(), np.array([[1, 0, 0], [0.1, 1, 0]]), (760, 140))
     for name in ("glyph_height", "contrast", "brightness"):
         assert named(tilted)[name] == pytest.approx(named(line())[name], abs=0.15)
+
+
+def test_a_tilted_sample_is_described_by_its_paper_and_stored_with_its_mask():
+    def sample(slope):
+        shear = np.array([[1, 0, 0], [slope, 1, 20.0]])
+        pixels = cv2.warpAffine(line(), shear, (760, 260), borderValue=235)
+        outline = tuple(
+            (x, y + 20 + slope * x) for x, y in ((4, 15), (500, 15), (500, 52), (4, 52))
+        )
+        block = Block("0", "text", TEXT, outline=outline)
+        page = Page("p", "f", "train", "", 1, "photo", 760, 260, "", blocks=(block,))
+        image = encode_png(cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB))
+        made = page_samples(page, image, ["text"], Samples(), Student(model="m"), lambda *_: TOKENS)
+        (record,) = made.records
+        return dict(zip(NAMES, record.features, strict=True)), decode(made.images[record.id])
+
+    (level, _), (tilted, stored) = sample(0), sample(0.1)
+    assert stored.mean() < 128
+    for name in ("brightness", "weight", "lighting"):
+        assert tilted[name] == pytest.approx(level[name], abs=0.15)
