@@ -129,7 +129,7 @@ def _make_store(store: Store) -> None:
             "licence": "CC0-1.0",
             "origin": "exact",
         }
-        features = random.normal(size=_PER_SHARD * len(FEATURES))
+        features = random.random(_PER_SHARD * len(FEATURES))  # most features are shares
         records = {
             "id": ids,
             "family": np.repeat(items, _PER_PAGE),

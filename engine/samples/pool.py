@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -67,12 +68,12 @@ def write_pool(store: Store, pages: Mapping[str, Done]) -> str:
 
 
 def _gather(store: Store, wanted: Mapping[str, Sequence[pa.Array]]) -> pl.DataFrame:
-    def read(shard: str) -> pl.DataFrame:
-        with store.open(f"{shard}/records.parquet") as file:
-            table = pq.ParquetFile(file).read(_SCHEMA.names(), use_threads=False)
-        return pl.DataFrame(table).with_columns(shard=pl.lit(shard))
-
-    rows = pl.concat(in_threads(read, wanted)).select(_SCHEMA.names()).cast(_SCHEMA)
+    # One scan of them all: a table for each shard takes twice as long.
+    files = list(in_threads(lambda shard: store.read(f"{shard}/records.parquet"), wanted))
+    sizes = [pq.read_metadata(pa.BufferReader(file)).num_rows for file in files]
+    shards = pl.Series(list(wanted), dtype=pl.Categorical)[np.arange(len(files)).repeat(sizes)]
+    scan = pl.scan_parquet(files).select(name for name in _SCHEMA if name != "shard")
+    rows = scan.collect().with_columns(shard=shards).select(_SCHEMA.names()).cast(_SCHEMA)
     ids = [page for pages in wanted.values() for page in pages]
     if sum(map(len, ids)) == len(rows):
         return rows
