@@ -1,5 +1,6 @@
 import json
 import random
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -69,7 +70,8 @@ def test_a_weak_kind_of_page_gets_tokens_unless_its_truth_is_to_blame(tmp_path, 
     assert found["pages"] == 29 and "p29" in found["notes"][0]
     assert found["findings"][0]["significant"]
 
-    weak, *_ = diagnose(*options, "--witness", tmp_path / "pred")["clusters"]
+    witness = shutil.copytree(tmp_path / "pred", tmp_path / "witness")
+    weak, *_ = diagnose(*options, "--witness", witness)["clusters"]
     assert (weak["action"], weak["causes"]) == ("repair_targets", {"bad_target": 12})
     assert weak["planned_tokens"] == weak["base_tokens"]
 
@@ -145,6 +147,9 @@ def test_the_report_shows_names_and_labels_as_text(tmp_path):
         ("", "name one parser"),
         ("--pred pred --expert tesseract", "name one parser"),
         ("--pred pred --max-tokens 9", "--max-tokens is for an expert"),
+        ("--pred pred --witness ./pred", "name another parser"),
+        ("--checkpoint ./absent", "check --checkpoint"),
+        ("--pred pred --recipe local", "--recipe is for a parser to run"),
         ("--pred absent", "check --pred"),
         ("--pred probe", "name them like p0.md"),
         ("--pred pred --pages pred", "name their folder with --pages"),

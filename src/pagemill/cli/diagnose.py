@@ -104,6 +104,14 @@ def _check(options: Namespace) -> None:
     for name in ("pred", "witness"):
         if (folder := getattr(options, name)) and not folder.is_dir():
             raise UserError(f"no folder at {folder}; check --{name}")
+    if (model := options.checkpoint or "").startswith(tuple("./~")) and not user_path(
+        model
+    ).is_dir():
+        raise UserError(f"no folder at {model}; check --checkpoint")
+    if options.recipe and options.pred:
+        raise UserError("--recipe is for a parser to run; remove it")
+    if options.witness and options.pred and options.witness.samefile(options.pred):
+        raise UserError("--witness is --pred, so it would blame the truth; name another parser's")
     if options.out.is_file():
         make_folder(options.out)
 
