@@ -1,8 +1,8 @@
 """Where every input went. Each listed page, and each file that gave none, is here exactly once."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 from pagemill.engine.document import Reject
@@ -36,6 +36,29 @@ def count_pages(listed: int, fates: Iterable[Fate]) -> dict[str, int]:
     if listed != sum(counts.values()):
         raise AssertionError(f"{listed} pages were listed, but the ledger has {counts}")
     return {"listed": listed, **counts}
+
+
+def amended(ledger: Iterable[Fate], later: Iterable[Fate]) -> list[Fate]:
+    """With the `later` fates of single pages that were pending. No page is gained or lost."""
+    due = {(fate.source, fate.page): fate for fate in later}
+    rows = []
+    for fate in ledger:
+        new = due.pop((fate.source, fate.page), fate)
+        rows.append(new if fate.outcome == "pending" else fate)
+    # The others have no row of their own: their file's row counts them.
+    undrawn = defaultdict(list)
+    for fate in due.values():
+        undrawn[fate.source].append(fate)
+    for n, fate in enumerate(rows):
+        if (fate.page, fate.outcome) == (None, "pending") and fate.source in undrawn:
+            rows += (own := undrawn.pop(fate.source)[: fate.pages])
+            rows[n] = replace(fate, pages=fate.pages - len(own))
+    return [fate for fate in rows if fate.pages or fate.outcome != "pending"]
+
+
+def caps_of(fates: Iterable[Fate]) -> list[str]:
+    """The settings that left pages pending."""
+    return sorted({fate.reason for fate in fates if fate.outcome == "pending"} - {"not voted"})
 
 
 def check_rejects(fates: Iterable[Fate], opened: int, usable: int, max_share: float) -> None:

@@ -1,5 +1,6 @@
 """The record of one run, from which its summary, its report and `pagemill status` are made."""
 
+import json
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from uuid import uuid4
@@ -9,7 +10,7 @@ from pydantic_core import to_json
 
 from pagemill.engine.diagnosis.findings import Diagnosis, Score, Yield
 from pagemill.engine.judging.tally import Tally
-from pagemill.engine.ledger import Fate
+from pagemill.engine.ledger import Fate, amended, caps_of, count_pages
 from pagemill.engine.samples.labelled import Labelled
 from pagemill.engine.store import Store
 from pagemill.engine.upkeep.diff import Diff
@@ -83,8 +84,24 @@ class Run(BaseModel):
 
 
 def write_ledger(store: Store, run: Run, fates: Iterable[Fate]) -> None:
+    store.create(run.ledger, _lines(fates))
+
+
+def amend_ledger(store: Store, run: Run, later: Iterable[Fate]) -> None:
+    """For pages that Stage II took after `run` had left them pending."""
+    before = [Fate(**json.loads(line)) for line in store.read(run.ledger).splitlines()]
+    if (fates := amended(before, later)) == before:
+        return
+    run.pages, run.caps = count_pages(run.pages["listed"], fates), caps_of(fates)
+    run.given = sum((fate.outcome, fate.reason) == ("accept", "given") for fate in fates)
+    store.replace(run.ledger, _lines(fates))
+    if store.exists(record := f"runs/{run.id}/run.json"):
+        store.replace(record, run.model_dump_json(indent=2).encode())
+
+
+def _lines(fates: Iterable[Fate]) -> bytes:
     ordered = sorted(fates, key=lambda fate: (fate.source, fate.page is None, fate.page))
-    store.create(run.ledger, b"".join(to_json(fate) + b"\n" for fate in ordered))
+    return b"".join(to_json(fate) + b"\n" for fate in ordered)
 
 
 def record_run(store: Store, run: Run) -> None:

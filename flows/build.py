@@ -9,7 +9,7 @@ from prefect import flow
 from pagemill.engine.budget.offers import offer_to_stage_two
 from pagemill.engine.document import Case
 from pagemill.engine.experts import WITNESS
-from pagemill.engine.ledger import Fate, count_pages
+from pagemill.engine.ledger import Fate, caps_of, count_pages
 from pagemill.engine.recipe import UNNAMED, Recipe, Source
 from pagemill.engine.run import Made, Run, write_ledger
 from pagemill.engine.samples.labelled import Labelled
@@ -68,7 +68,7 @@ def build(
     else:
         pages = [Labelled(page.ref) for page in unread]
         fates += [Fate(page.source, page.number, "pending", "not voted") for page in unread]
-    run.caps = sorted({fate.reason for fate in fates if fate.outcome == "pending"} - {"not voted"})
+    run.caps = caps_of(fates)
     pages += decided.routed.pages + [Labelled(page.ref) for page in ingested.given]
     fates += [Fate(page.source, page.number, "accept", "given") for page in ingested.given]
     # Before any release: none is published while an input is unaccounted for.
@@ -114,11 +114,11 @@ def hear_judges(
     run.expert_calls += judged.tally.calls
     judged.tally.calls += run.self_judge.calls if run.self_judge else 0
     run.self_judge = judged.tally
-    why = "pending", "max_expert_calls", "awaits the self-judge"
+    why = "max_expert_calls", "awaits the self-judge"
     return (
         judged.cases + [case for case in cases if case.id in with_people],
         unjudged - {case.id for case in judged.cases if case.judged},
-        [Fate(case.source, case.number, *why) for case in judged.unpaid],
+        [Fate(case.source, case.number, "pending", *why) for case in judged.unpaid],
     )
 
 

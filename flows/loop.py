@@ -20,6 +20,6 @@ def loop(recipe: Recipe, until: Until = "refine") -> Run:
     if reaches(until, "train"):
         run.checkpoints.append(train(recipe, run.releases[0]))
     if reaches(until, "refine"):
-        refine(recipe, run.releases[0], run.checkpoints[0], run.expert_calls).add_to(run)
+        refine(recipe, run.releases[0], run.checkpoints[0], run).add_to(run)
     report(open_store(recipe.store), run)
     return run

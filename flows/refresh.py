@@ -3,7 +3,6 @@
 from datetime import UTC, datetime
 
 from pagemill.engine.budget.publish import latest_release, make_latest
-from pagemill.engine.ingest.selection import chosen_before
 from pagemill.engine.recipe import Recipe
 from pagemill.engine.release import read_manifest
 from pagemill.engine.run import Run
@@ -12,6 +11,7 @@ from pagemill.engine.upkeep.diff import diff_releases
 from pagemill.engine.upkeep.gates import check_night, recall
 from pagemill.flows.build import build
 from pagemill.tasks.handover import Trainer, hand_over
+from pagemill.tasks.ingest import with_room
 from pagemill.tasks.progress import show_progress
 from pagemill.tasks.report import report
 
@@ -38,8 +38,7 @@ def refresh(store: Store, recipe: Recipe, accept: str | None, trainer: Trainer |
 def _build(store: Store, recipe: Recipe) -> Run:
     """`max_pages` is what one night may add: as a total, it would be spent once and for good."""
     cap = recipe.ingest.max_pages
-    ingest = recipe.ingest.model_copy(update={"max_pages": len(chosen_before(store)) + cap})
     # Failed nights, removed files and a new expert all leave more than `cap` pages to be read.
-    run = build.fn(recipe.model_copy(update={"ingest": ingest}), latest=False, new_pages=cap)
+    run = build.fn(with_room(store, recipe, cap), latest=False, new_pages=cap)
     run.max_pages = cap
     return run

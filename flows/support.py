@@ -15,19 +15,29 @@ from pagemill.engine.diagnosis.support import (
     trial,
     with_seeds,
 )
+from pagemill.engine.ledger import Fate
 from pagemill.engine.recipe import Recipe
-from pagemill.engine.run import Run
+from pagemill.engine.run import Run, amend_ledger
 from pagemill.engine.samples.labelled import Labelled
 from pagemill.engine.samples.pool import add_to_pool, read_pool
 from pagemill.engine.store import Store
 from pagemill.flows.build import calls_left, hear_judges
 from pagemill.tasks.annotate import afford, annotate
 from pagemill.tasks.degrade import degrade
-from pagemill.tasks.ingest import ingest
+from pagemill.tasks.ingest import ingest, with_room
 from pagemill.tasks.review import apply_decisions, route_cases
 from pagemill.tasks.samples import make_samples
-from pagemill.tasks.support import landed_samples, synthesise_support
+from pagemill.tasks.support import apart_from_held_out, landed_samples, synthesise_support
 from pagemill.tasks.vote import vote
+
+
+@dataclass
+class Intake:
+    """Of pending real pages, over all rounds."""
+
+    spending: Run  # counts the expert calls against their cap
+    built: Run | None = None  # whose ledger lists the pages
+    taken: set[str] = field(default_factory=set)
 
 
 @dataclass
@@ -87,16 +97,17 @@ class _Harvest:
 def add_support(
     store: Store,
     recipe: Recipe,
-    run: Run,
+    intake: Intake,
     pool: str,
     orders: Sequence[Order],
     clusters: Clusters,
     number: int,
 ) -> tuple[str, list[Yield]]:
-    """The pool with the additions of round `number`. Expert calls are counted in `run`."""
+    """The pool with the additions of round `number`."""
     if not orders:
         return pool, []
-    real = _real_pages(store, recipe, run, [id for order in orders for id in order.like], number)
+    real = _real_pages(store, recipe, intake, [id for order in orders for id in order.like])
+    real = apart_from_held_out(store, recipe, pool, real)
     harvest = _Harvest(store, recipe, orders, clusters, read_pool(store, pool, "id")["id"])
     for order in orders:
         harvest.take(order, "real", real)
@@ -110,21 +121,29 @@ def add_support(
 
 
 def _real_pages(
-    store: Store, recipe: Recipe, run: Run, like: Sequence[str], number: int
+    store: Store, recipe: Recipe, intake: Intake, like: Sequence[str]
 ) -> list[Labelled]:
     """Pending pages like the members, which pass the same vote and judges as any others."""
-    # The nearest pages of earlier rounds come again, and cost nothing.
-    more = number * recipe.diagnosis.support_real_pages
-    if not (like and more and recipe.all_sources):
+    most, run = recipe.diagnosis.support_real_pages, intake.spending
+    if not (like and most and recipe.all_sources):
         return []
-    ingested = ingest(store, recipe, recipe.all_sources, like, more)
-    nearest = set(ingested.nearest)
-    given = [Labelled(page.ref) for page in ingested.given if page.ref.id in nearest]
+    if intake.built and intake.built.night:  # its `max_pages` is for one night of many
+        recipe = with_room(store, recipe, 0)
+    ingested = ingest(store, recipe, recipe.all_sources, like, len(intake.taken) + most)
+    # Those of earlier rounds may come again, for another cluster, and cost nothing.
+    intake.taken.update([id for id in ingested.nearest if id not in intake.taken][:most])
+    nearest = intake.taken.intersection(ingested.nearest)
+    given = [page for page in ingested.given if page.ref.id in nearest]
     decided = apply_decisions(store, [p for p in ingested.unlabelled if p.ref.id in nearest])
-    unread, _ = afford(store, recipe.experts, decided.rest, calls_left(recipe, run))
+    unread, unpaid = afford(store, recipe.experts, decided.rest, calls_left(recipe, run))
     readings = annotate(store, recipe.experts, [page.ref for page in unread])
     run.expert_calls += sum(each.computed for each in readings)
     cases = vote(store, recipe, unread, [each.refs for each in readings])
-    cases, unjudged, _ = hear_judges(store, recipe, run, cases, decided.unsettled)
+    cases, unjudged, unheard = hear_judges(store, recipe, run, cases, decided.unsettled)
     routed = route_cases(store, cases, decided.unsettled, unjudged, queue=False)
-    return [*given, *(p for each in (decided.routed, routed) for p in each.pages + each.resolved)]
+    if intake.built:
+        fates = [Fate(page.source, page.number, "accept", "given") for page in given]
+        fates += [*decided.routed.fates, *unpaid, *unheard, *routed.fates]
+        amend_ledger(store, intake.built, fates)
+    voted = [page for each in (decided.routed, routed) for page in each.pages + each.resolved]
+    return [Labelled(page.ref) for page in given] + voted

@@ -127,7 +127,9 @@ def report_round(store: Store, diagnosis: Diagnosis, scored: pl.DataFrame, numbe
             id: (image, target, reply)
             for image, (id, target, reply) in zip(images, texts, strict=True)
         }
-        store.create(name, diagnosis_html(diagnosis, cases, f"Stage II, round {number}").encode())
+        marks = {id: (error, why) for id, error, why in shown.select("id", "error", "why").rows()}
+        title = f"the student before round {number} of Stage II"
+        store.create(name, diagnosis_html(diagnosis, cases, title, marks).encode())
     return name
 
 

@@ -11,10 +11,12 @@ from pagemill.engine.document import Page, Sample
 from pagemill.engine.errors import UserError
 from pagemill.engine.identity import digest
 from pagemill.engine.recipe import Recipe, Synth
-from pagemill.engine.samples.pool import gather_samples, refs_of
+from pagemill.engine.samples.labelled import Labelled, load_labels
+from pagemill.engine.samples.pool import gather_samples, read_pool, refs_of
 from pagemill.engine.shards import Done, Outcome, column, load
 from pagemill.engine.store import Store
 from pagemill.engine.synth.compile import Compiler, open_compiler, toolchain
+from pagemill.engine.synth.html.overlaps import overlapping
 from pagemill.engine.synth.pages import synthetic_page
 from pagemill.engine.synth.sources import families_digest
 from pagemill.tasks.cluster import RAY
@@ -40,6 +42,22 @@ def place_orders(
             trained = own.filter(split="probe")
         members[cluster] = load(store, Sample, refs_of(trained.head(_MEMBERS)))
     return orders(diagnosis, members, recipe.diagnosis.support_pages, recipe.synth, recipe.degrade)
+
+
+@stage_task
+def apart_from_held_out(
+    store: Store, recipe: Recipe, pool: str, pages: list[Labelled]
+) -> list[Labelled]:
+    """Without the pages whose text a held-out HTML or corpus page prints.
+
+    Stage I keeps such text from the real pages that it has, and these were not among them.
+    """
+    if not pages or not (recipe.synth.html or recipe.synth.corpus):
+        return pages
+    rows = read_pool(store, pool, "id", "shard", "split", "stream")
+    held = rows.filter(pl.col("split") != "train", stream="synthetic")
+    shared = overlapping(load_labels(store, pages), column(store, Sample, refs_of(held), "target"))
+    return [each for each in pages if each.page.id not in shared]
 
 
 @stage_task

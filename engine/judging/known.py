@@ -5,8 +5,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+import polars as pl
 from PIL import Image
 
+from pagemill.engine.budget.offers import stage_two_pool
+from pagemill.engine.budget.publish import latest_release
 from pagemill.engine.document import Page, Ref
 from pagemill.engine.errors import Rejected, UserError
 from pagemill.engine.formats.folder_images import FolderPage, draw_page, file_digest, list_pages
@@ -17,9 +20,13 @@ from pagemill.engine.ingest.families import read_members
 from pagemill.engine.ingest.given import given_blocks
 from pagemill.engine.ingest.labels import row_label
 from pagemill.engine.recipe import Splits
+from pagemill.engine.review.cases import read_cases
 from pagemill.engine.review.decisions import in_force, read_history
+from pagemill.engine.samples.pool import read_pool
 from pagemill.engine.shards import load_images, read_records
-from pagemill.engine.store import Store
+from pagemill.engine.store import Store, in_threads
+from pagemill.engine.upkeep.forgotten import read_tombstones
+from pagemill.engine.upkeep.whereabouts import read_frame
 
 _STAGES = "pages", "synth", "html_placed", "degrade"
 
@@ -79,7 +86,11 @@ def store_pages(store: Store) -> list[Known]:
     """Its exact, given and reviewed pages. The experts' labels are what a judge must doubt."""
     drawn = {member.sheet: member.shard for member in read_members(store)[0]}
     decisions, found = in_force(read_history(store)), []
+    gone, current = {id for each in read_tombstones(store) for id in each.ids}, _current(store)
     for page, shard in {page.id: (page, shard) for page, shard in _records(store)}.values():
+        is_stale = current is not None and page.split == "train" and page.id not in current
+        if is_stale or page.id in gone:
+            continue
         if decision := decisions.get(page.id):
             blocks = decision.blocks if decision.ruling == "labelled" else ()
             page = replace(page, origin="reviewed", blocks=blocks, complete=True)
@@ -88,6 +99,23 @@ def store_pages(store: Store) -> list[Known]:
             ref = Ref(page.id, shard if page.origin == "exact" else drawn.get(page.id, shard), "")
             found.append(Known(page, partial(_load, store, ref)))
     return _placed(found, store.url())
+
+
+def _current(store: Store) -> set[str] | None:
+    """The pages on offer to the latest release, and those last voted on. None without a release.
+
+    Any other is left from an earlier run, and may print what has since been held out or excluded.
+    """
+    if not (release := latest_release(store, 1)):
+        return None
+    pool = read_pool(store, stage_two_pool(store, release), "id", "shard")
+
+    def pages(own: pl.DataFrame) -> list[str]:
+        rows = read_frame(store, f"{own['shard'][0]}/records.parquet", ["id", "page"])
+        return rows.join(own, on="id", how="semi")["page"].unique().to_list()
+
+    voted = {case.id for case in read_cases(store)}
+    return voted.union(*in_threads(pages, pool.partition_by("shard")))
 
 
 def _records(store: Store) -> Iterator[tuple[Page, str]]:

@@ -176,13 +176,21 @@ def report_html(
 
 
 def diagnosis_html(
-    diagnosis: Diagnosis, cases: Mapping[str, tuple[bytes, str, str]], title: str = ""
+    diagnosis: Diagnosis,
+    cases: Mapping[str, tuple[bytes, str, str]],
+    title: str = "",
+    marks: Mapping[str, tuple[float, str]] | None = None,
 ) -> str:
-    """For a student. `cases` has the image, the target and the reply of each of `shown_ids`."""
+    """For a student. `cases` has the image, the target and the reply of each of `shown_ids`.
+
+    `marks` has the error of each, and any fault that the audit found in it.
+    """
     pages = {}
     for id, (image, target, reply) in cases.items():
         page = show_page(id, decode(image), _differences(target, reply))
-        pages[id] = replace(page, note="" if reply.strip() else "the reply is empty")
+        error, why = marks[id] if marks else (None, "")
+        note = why or ("" if reply.strip() else "the reply is empty")
+        pages[id] = replace(page, error=error, note=note)
     return report_html(diagnosis, pages, title or f"checkpoint {diagnosis.checkpoint}")
 
 

@@ -6,8 +6,10 @@ whatever the rows say of their families. Each test first shows that its road was
 
 import json
 import re
+import shutil
 import sys
 from contextlib import nullcontext
+from dataclasses import replace
 from itertools import count, pairwise
 from pathlib import Path
 from random import Random
@@ -18,15 +20,19 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 from prefect import Task
 
+from pagemill.engine.document import Page
 from pagemill.engine.formats.markdown import write_markdown
 from pagemill.engine.identity import digest, image_digest, split_of
+from pagemill.engine.images import encode_png
 from pagemill.engine.judging.known import store_pages
 from pagemill.engine.judging.settings import SelfJudge
 from pagemill.engine.recipe import Recipe, Source, Splits
 from pagemill.engine.release import manifest_name
+from pagemill.engine.shards import Outcome, commit
 from pagemill.engine.store import open_store
 from pagemill.engine.synth.fonts import require_fonts
 from pagemill.engine.synth.html.pages import html_pages, open_reader
+from pagemill.engine.upkeep.forgotten import Tombstone, write_tombstone
 from pagemill.flows.build import build
 from pagemill.flows.refine import refine
 from pagemill.tasks.jobs import IN_PLACE
@@ -152,12 +158,23 @@ def refine_with_support(recipe, release, patch):
     patch.setattr("pagemill.flows.refine.train", lambda recipe, release, checkpoint: checkpoint)
     (recipe.store / "checkpoints/blind").mkdir(parents=True)
     # These come too late for Stage I, and look just like its pages.
-    late = write_pages(recipe.store.with_name("late"), ["late"])
+    late = write_pages(recipe.store.with_name("late"), ["late", "web"])
     copy = write_pages(recipe.store.with_name("late copy"), ["probe"], "jpg", 1.3)
     more = {"late": Source(paths=[late], split="train"), "late copy": Source(paths=[copy])}
     synth = recipe.synth.model_copy(update={"languages": ("en",)})
     grown = recipe.model_copy(update={"sources": recipe.sources | more, "synth": synth})
     return refine.fn(grown, release, "blind").rounds[0]
+
+
+def write_stale_page(store):
+    """As a run leaves it that quoted a text before it was held out."""
+    known = next(each for each in store_pages(store) if each.page.collection == "train")
+    blocks = tuple(
+        replace(b, text=t) for b, t in zip(known.page.blocks, prose("eval"), strict=True)
+    )
+    page = replace(known.page, id=digest("stale"), origin="exact", blocks=blocks)
+    made = Outcome([page], {page.id: encode_png(known.pixels())})
+    commit(store, "work/synth/earlier", Page, {page.id: made})
 
 
 def released(manifest):
@@ -177,6 +194,7 @@ def mill(tmp_path_factory, tiny_student, module_vllm):
                 patch.setattr(module, "RAY", IN_PLACE)
         run = build.fn(recipe)
         round = refine_with_support(recipe, run.releases[0], patch)
+        write_stale_page(open_store(store))
     judge = SelfJudge(model=str(tiny_student), side=256, pairs=24)
     pages = store_pages(open_store(store))
     pairs, _ = release_pairs(pages, judge, 0, open_store(store), None, workers=1)
@@ -242,6 +260,8 @@ def test_synthetic_pages_quote_only_their_own_split(mill):
 def test_stage_two_adds_and_mines_only_training_families(mill):
     added = mill.second.filter(~pl.col("family").is_in(mill.first["family"].implode()))
     assert set(added["collection"]) == {"late", "synthetic"}
+    taken = pl.read_parquet(mill.store / "work/pages/*/*/records.parquet").filter(collection="late")
+    assert len(taken) == 2  # one of which prints the text of a held-out HTML page
     assert mill.round.diagnosis.probe_samples and mill.round.diagnosis.hard
     assert set(mill.round.diagnosis.hard) <= set(mill.first["id"])
     assert is_clean(mill, mill.second)
@@ -252,3 +272,10 @@ def test_the_judge_is_taught_on_no_held_out_page(mill):
     shown = [write_markdown(mill.pages[id].blocks) for id in mill.pairs["page"]]
     offered = [write_markdown(p.blocks) for p in mill.pages.values() if p.split == "train"]
     assert is_clean(mill, mill.pairs, shown + offered)
+
+
+def test_the_judge_is_taught_nothing_that_an_interrupted_forget_has_left(mill, tmp_path):
+    store = open_store(shutil.copytree(mill.store, tmp_path / "store"))
+    id = mill.pairs["page"][0]
+    write_tombstone(store, Tombstone(sources=[], contents=[], pages=[id], ids=[id]))
+    assert {each.page.id for each in store_pages(store)} == mill.pages.keys() - {id}

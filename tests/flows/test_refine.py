@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 from random import Random
 
@@ -17,14 +18,15 @@ from pagemill.engine.document import Sample
 from pagemill.engine.images import decode
 from pagemill.engine.recipe import Recipe
 from pagemill.engine.release import read_manifest, read_rows
-from pagemill.engine.run import Run
+from pagemill.engine.run import Night, Run, latest_run, record_run
 from pagemill.engine.samples.pool import refs_of
 from pagemill.engine.shards import load
 from pagemill.engine.store import open_store
 from pagemill.engine.synth.fonts import require_fonts
+from pagemill.engine.upkeep.whereabouts import by_reason, latest_account
 from pagemill.flows.build import build
 from pagemill.flows.refine import refine
-from pagemill.flows.support import add_support
+from pagemill.flows.support import Intake, add_support
 from pagemill.tasks.jobs import IN_PLACE
 
 LETTERS = "abcdefghiklmnoprstuvw"
@@ -111,7 +113,8 @@ def test_rounds_add_pending_pages_like_the_weak_ones_and_report_a_paired_gain(
     )
     run = build.fn(recipe)
     store, calls = open_store(recipe.store), run.expert_calls
-    refine.fn(recipe, run.releases[0], "before").add_to(run)
+    pending = run.pages["pending"]
+    refine.fn(recipe, run.releases[0], "before", run).add_to(run)
 
     first, *later = ([*read_rows(store, read_manifest(store, r), None)] for r in run.releases)
     for number, (each, rows) in enumerate(zip(run.rounds, later, strict=True), 1):
@@ -123,10 +126,25 @@ def test_rounds_add_pending_pages_like_the_weak_ones_and_report_a_paired_gain(
         assert {row["target"] for row in rows} <= set(map(text, held["train"]))
         dark = sum(row["supervised_tokens"] for row in rows if is_dark(row["image"]["bytes"]))
         assert weak.planned_tokens == dark > weak.base_tokens
-        assert weak.description in Path(store.url(each.report)).read_text()
+        report = Path(store.url(each.report)).read_text()
+        assert weak.description in report and "error 1.000 the reply is empty" in report
     assert run.expert_calls - calls == 3 * 4
     assert [score.gain and score.gain.clear for score in run.scores] == [None, False, True]
     assert Run.model_validate_json(run.model_dump_json()) == run
+    assert run.pages["pending"] == pending - 4
+    assert by_reason(latest_account(store).rows)["pending"] == {"max_pages": pending - 4}
+
+    # By itself it tells the latest run. Four calls pay for one of the three pages not yet read.
+    run.night = Night(started=datetime.now(UTC))  # so that `max_pages` is not a total
+    record_run(store, run)
+    monkeypatch.setattr("pagemill.flows.refine.train", lambda *_: "after1")
+    capped = {
+        "ingest": recipe.ingest.model_copy(update={"max_expert_calls": 4, "max_pages": 1}),
+        "diagnosis": recipe.diagnosis.model_copy(update={"rounds": 1, "support_real_pages": 7}),
+    }
+    assert refine.fn(recipe.model_copy(update=capped), run.releases[0], "before").expert_calls == 3
+    assert latest_run(store).pages["pending"] == pending - 5
+    assert by_reason(latest_account(store).rows)["pending"]["max_expert_calls"] == 2
 
 
 def test_synthetic_support_is_degraded_like_the_members_and_kept_only_where_it_lands(
@@ -152,7 +170,7 @@ def test_synthetic_support_is_degraded_like_the_members_and_kept_only_where_it_l
     members = {weak: load(store, Sample, refs_of(offered.filter(cluster=weak)))}
     wanted = orders(found, members, 3, recipe.synth, recipe.degrade)
 
-    grown, (made,) = add_support(store, recipe, run, pool, wanted, clusters, 1)
+    grown, (made,) = add_support(store, recipe, Intake(run), pool, wanted, clusters, 1)
     added = clustered_pool(store, grown, clusters, first).filter("added")
     assert made.tried["synthetic"] == 3 and made.landed["degraded"] > 0
     assert (made.samples, made.tokens) == (len(added), added["supervised_tokens"].sum())
