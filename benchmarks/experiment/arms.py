@@ -1,6 +1,7 @@
 """The arms differ only in the diagnosis that the planner is given, and the new crops on offer."""
 
 from collections.abc import Iterator
+from statistics import fmean
 
 import numpy as np
 import polars as pl
@@ -29,7 +30,7 @@ def run_arms(bench: Bench, first: First, held_out: pl.DataFrame) -> Iterator[pl.
                 rows = pool[plan_stage_two(pool, diagnosis, stage, seed).rows]
                 checkpoint = trained(bench, first.checkpoint, rows, stage, seed)
                 errors = scored(bench, checkpoint, held_out).select(_KEPT)
-                say(f"seed {seed}, {arm}, {budget:,} tokens: {errors['error'].mean():.3%}")
+                say(f"seed {seed}, {arm}, {budget:,} tokens: {fmean(errors['error']):.3%}")
                 tokens = pl.col("supervised_tokens")
                 spent = rows.select(
                     tokens=tokens.sum(),

@@ -115,7 +115,7 @@ def draw_curves(results: Results, path: Path) -> None:
         panel.spines[["top", "right"]].set_visible(False)
     panels[0].set_ylabel(f"Error on {results.split}, %")
     figure.supxlabel("Thousands of supervised tokens after Stage I", fontsize="medium")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right", frameon=False)
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
     figure.savefig(path)
 
 

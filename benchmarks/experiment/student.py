@@ -2,6 +2,7 @@
 
 import string
 from pathlib import Path
+from typing import Any
 
 import torch
 import transformers as hf
@@ -27,8 +28,8 @@ def new_student(folder: Path) -> Path:
         extra_special_tokens={"image_token": _IMAGE, "start_token": _START},
     )
     # At the usual scale of weights, or on uncentred paper, so narrow a model ignores the image.
-    shape = {"hidden_size": _HIDDEN, "intermediate_size": 2 * _HIDDEN, "num_attention_heads": 4}
-    shape |= {"initializer_range": 0.1}
+    shape: dict[str, Any] = {"hidden_size": _HIDDEN, "intermediate_size": 2 * _HIDDEN}
+    shape |= {"num_attention_heads": 4, "initializer_range": 0.1}
     images = hf.ViTImageProcessorPil(
         size={"height": HEIGHT, "width": WIDTH}, image_mean=[0.75] * 3, image_std=[0.25] * 3
     )
