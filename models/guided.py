@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 from pagemill.engine.errors import Rejected
 from pagemill.engine.identity import seed_of
-from pagemill.engine.judging.guided import Guide, guided_label, guiding_prompts
+from pagemill.engine.judging.guided import guided_label, guiding_prompts
 from pagemill.engine.judging.labels import Label
 from pagemill.engine.judging.perturb import Variant
+from pagemill.engine.judging.settings import Guide
 from pagemill.models.client import open_client
 from pagemill.models.questions import Question, Reply
 from pagemill.models.served import together

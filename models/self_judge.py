@@ -106,8 +106,10 @@ def _load(judge: SelfJudge) -> Ask:
                 note=lambda _: None,
             )
         return [
-            _answer(*reply, dict(zip(map(processor.decode, tokens), odds.tolist(), strict=True)))
-            for reply, odds, tokens in zip(replies, *first, strict=True)
+            _answer(
+                reply, stop, dict(zip(map(processor.decode, tokens), odds.tolist(), strict=True))
+            )
+            for (reply, stop), odds, tokens in zip(replies, first[0], first[1], strict=True)
         ]
 
     return ask

@@ -56,7 +56,11 @@ def apply_decisions(store: Store, pages: list[InputPage]) -> Decided:
 
 @stage_task
 def route_cases(
-    store: Store, cases: list[Case], unsettled: Mapping[str, str], unjudged: set[str], queue: bool = True
+    store: Store,
+    cases: list[Case],
+    unsettled: Mapping[str, str],
+    unjudged: set[str],
+    queue: bool = True,
 ) -> Routed:
     """`unjudged` are the pages that wait for the judge, and so do not go to people yet.
 

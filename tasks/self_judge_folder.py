@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from pagemill.engine.budget.publish import card
 from pagemill.engine.errors import Outage, Rejected, UserError
@@ -20,8 +20,10 @@ from pagemill.engine.judging.examples import (
     real_pairs,
 )
 from pagemill.engine.judging.known import Known
+from pagemill.engine.judging.labels import Label
 from pagemill.engine.judging.marks import Answered
 from pagemill.engine.judging.pairs import Claim, Pair
+from pagemill.engine.judging.perturb import Variant
 from pagemill.engine.judging.release import account, as_student, pair_row, write_shards
 from pagemill.engine.judging.settings import SelfJudge
 from pagemill.engine.release import CARD, MANIFEST, Lineage, Manifest
@@ -71,9 +73,19 @@ def perturb_pages(
     chosen = choose_claims([each.page for each in pages], count // 2, seed)
     guided = _guided(judge)
 
-    def work(compiler: Compiler, known: Known, pixels: Pixels, claims: Any) -> list[Pair]:
-        options = {"side": judge.side, "seed": seed, "skip": judge.skip, "guided": guided}
-        return perturbed_pairs(compiler, known.page, pixels, claims, **options)  # type: ignore[arg-type]
+    def work(
+        compiler: Compiler, known: Known, pixels: Pixels, claims: Sequence[Claim]
+    ) -> list[Pair]:
+        return perturbed_pairs(
+            compiler,
+            known.page,
+            pixels,
+            claims,
+            side=judge.side,
+            seed=seed,
+            skip=judge.skip,
+            guided=guided,
+        )
 
     return each_page([(pages[number], claims) for number, claims in chosen], work, workers)
 
@@ -83,7 +95,7 @@ def _guided(judge: SelfJudge) -> Guided | None:
         return None
     from pagemill.models.guided import guided_variants
 
-    def guided(cases: Any, seed: int) -> Any:
+    def guided(cases: Sequence[tuple[Label, bytes]], seed: int) -> list[list[Variant]]:
         with ThreadPoolExecutor(1) as thread:  # this one has the browser's event loop
             return thread.submit(guided_variants, guide, cases, seed, 2).result()
 
@@ -93,7 +105,9 @@ def _guided(judge: SelfJudge) -> Guided | None:
 def read_pages(plan: Plan, side: int, workers: int) -> list[Pair]:
     """Pairs of parsers' real readings."""
 
-    def work(compiler: Compiler, known: Known, pixels: Pixels, claims: Any) -> list[Pair]:
+    def work(
+        compiler: Compiler, known: Known, pixels: Pixels, claims: Sequence[Claim]
+    ) -> list[Pair]:
         return real_pairs(compiler, known.page, pixels, claims, side)
 
     return [pair for _, pair in each_page([each for each in plan if each[1]], work, workers)]

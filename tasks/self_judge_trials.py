@@ -125,7 +125,7 @@ def calibrate(
     """With the calls made. Only disputed readings count, since only those are ever promoted."""
     every = judge.model_copy(update={"skip": ()})
     pairs = [pair for _, pair in perturb_pages(pages, every, CALIBRATION_PAIRS, seed, workers)]
-    heard = [(each, ballots[each.page.id]) for each in pages if each.page.id in (ballots or ())]  # type: ignore[index]
+    heard = [(each, own) for each in pages if (own := (ballots or {}).get(each.page.id))]
     plan = [(each, real_claims(each.page, own, disputed_only=True)) for each, own in heard]
     answered, calls = answer([*pairs, *read_pages(plan, judge.side, workers)], judge, out)
     perturbed, real = (
@@ -145,10 +145,14 @@ def check_pages(
 ) -> int:
     """Counts its decisions in `decisions`, and returns the calls made."""
 
-    def work(compiler: Compiler, known: Known, pixels: Pixels, claims: Any) -> list[Pair]:
+    def work(
+        compiler: Compiler, known: Known, pixels: Pixels, claims: Sequence[Claim]
+    ) -> list[Pair]:
         return [pair for _, pair in pair_claims(compiler, known.page, pixels, claims, judge.side)]
 
-    calls, doubts, passes = 0, [], []
+    calls = 0
+    doubts: list[tuple[Known, Answered]] = []
+    passes: list[tuple[Known, Answered]] = []
     with (draft := out / f".{FINDINGS}").open("w", encoding="utf-8") as file:
         for start in range(0, len(pages), _PAGES_AT_ONCE):
             plan = [(each, _label_claims(each)) for each in pages[start : start + _PAGES_AT_ONCE]]

@@ -5,7 +5,6 @@ rendering's. So a small model can read the doubtful letters of a long block in a
 """
 
 from collections.abc import Iterator
-from typing import cast
 
 import cv2
 import numpy as np
@@ -37,9 +36,9 @@ def layout_composite(page: Pixels, overlay: Pixels, label: Label, side: int) -> 
     for block in label.blocks:
         outline = [np.rint(np.multiply(block.outline, len(small) / len(page))).astype(np.int32)]
         cv2.polylines(cv2.fillPoly(bare, outline, (0,)), outline, True, (0,), 5)
-    bare = cv2.dilate(bare, np.ones((max(1, len(small) // side) * 2 + 1,) * 2, np.uint8))
+    thick = cv2.dilate(bare, np.ones((max(1, len(small) // side) * 2 + 1,) * 2, np.uint8))
     marked = overlay.copy()
-    marked[cv2.resize(bare, overlay.shape[1::-1], interpolation=cv2.INTER_NEAREST) > 0] = _RED
+    marked[cv2.resize(thick, overlay.shape[1::-1], interpolation=cv2.INTER_NEAREST) > 0] = _RED
     canvas = np.full((side, side, 3), _GREY, np.uint8)
     upright = len(page) >= page.shape[1]
     room = (side * 3 // 4, side) if upright else (side, side * 3 // 4)
@@ -78,6 +77,5 @@ def _close_ups(fitted: Alignment, width: int, count: int) -> Iterator[Pixels]:
     unseen = fitted.misfit.copy()
     for _ in range(count):
         worst = int(unseen.argmax())
-        shown = strip[:, worst : worst + width] if unseen[worst] > -1 else strip[:, -width:]
-        yield cast(Pixels, shown)
+        yield strip[:, worst : worst + width] if unseen[worst] > -1 else strip[:, -width:]
         unseen[max(0, worst - width // 2) : worst + width // 2] = -1

@@ -128,7 +128,8 @@ def _worn(pixels: Pixels, rng: Random) -> Pixels:
 
 def real_claims(page: Page, ballots: Sequence[Ballot], *, disputed_only: bool) -> list[Claim]:
     """The parsers' distinct readings of a known page's blocks."""
-    heard, claims = testimonies(ballots, page.blocks), []
+    heard = testimonies(ballots, page.blocks)
+    claims: list[Claim] = []
     for place, block in enumerate(page.blocks):
         if is_judged(block) and stands_alone(block, page.blocks):
             distinct = {claim.blocks: claim for claim in readings(heard, place, block)}

@@ -8,22 +8,16 @@ import json
 import re
 from dataclasses import replace
 from random import Random
-from typing import Annotated, Any, Self
+from typing import Any
 
 from pydantic import (
     BaseModel,
-    Field,
     FiniteFloat,
-    HttpUrl,
-    JsonValue,
     TypeAdapter,
-    ValidationError,
-    model_validator,
 )
 
 from pagemill.engine.document import Block, Kind
 from pagemill.engine.errors import Rejected
-from pagemill.engine.experts import Expert
 from pagemill.engine.formats.latex import strip_delimiters
 from pagemill.engine.formats.tables import parse_html_table, write_html_table
 from pagemill.engine.geometry import Box, bounds
@@ -33,7 +27,6 @@ from pagemill.engine.judging.perturb_layout import stretched
 from pagemill.engine.judging.render_blocks import too_large
 from pagemill.engine.metrics.ned import ned
 from pagemill.engine.metrics.text import plain_text
-from pagemill.engine.settings import Settings, Size
 
 MAX_CHARACTERS = 6_000  # of a label in a prompt
 _MOST_CHANGE = 0.6  # edit distance, past which a reply is some other text and no misreading
@@ -72,32 +65,6 @@ _MISTAKES: dict[Subject, tuple[str, ...]] = {
         "leave out a factor, a condition or a row",
     ),
 }
-
-
-class Guide(Settings):
-    """A model behind an OpenAI-compatible endpoint. The keys mean what an expert's do."""
-
-    url: HttpUrl | tuple[HttpUrl, ...]
-    model: str
-    api_key_env: str | None = None
-    sees_images: bool = False  # whether it is sent the original too
-    concurrency: Size = 16
-    max_tokens: Size = 4096
-    stall_seconds: Annotated[float, Field(gt=0)] = 120
-    outage_seconds: Annotated[float, Field(gt=0)] = 180
-    options: dict[str, JsonValue] = {}
-
-    @property
-    def expert(self) -> Expert:
-        return Expert(adapter="markdown", **self.model_dump(exclude={"sees_images"}))
-
-    @model_validator(mode="after")
-    def _is_a_sound_expert(self) -> Self:
-        try:
-            _ = self.expert
-        except ValidationError as error:
-            raise ValueError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
-        return self
 
 
 class _Region(BaseModel):

@@ -93,8 +93,8 @@ def pair_claims(
 ) -> list[tuple[Claim, Pair]]:
     """Readings that give one picture are one claim, the first."""
     pairs: dict[str, tuple[Claim, Pair]] = {}
-    for claim, *shown in draw_claims(compiler, pixels, claims, side):
-        pair = pair_of(page.id, *shown, side)  # type: ignore[call-arg]
+    for claim, original, label, drawn in draw_claims(compiler, pixels, claims, side):
+        pair = pair_of(page.id, original, label, drawn, side)
         pair = replace(pair, place=claim.place, cause=claim.reader)
         pairs.setdefault(digest(claim.place, pair.id), (claim, pair))
     return list(pairs.values())

@@ -7,7 +7,7 @@ stretched to fit each other by dynamic time warping.
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import cv2
 import numpy as np
@@ -98,8 +98,7 @@ def _ribbon(lines: Sequence[Field], spread: float) -> Field:
     whole = np.hstack(parts)
     inked = (whole.max(axis=0) > 0.25).astype(np.uint8)
     inked[[0, -1]] = 1
-    ribbon: Field = whole[:, np.convolve(inked, np.ones(_SPACE + 1), "same") > 0]
-    return ribbon
+    return cast(Field, whole[:, np.convolve(inked, np.ones(_SPACE + 1), "same") > 0])
 
 
 def _letter_height(marks: Field) -> float:
@@ -135,7 +134,7 @@ def without_rules(marks: Field, *, upright: bool = True) -> Field:
     letter = _letter_height(marks)
     shapes = (1, int(4 * letter) | 1), (int((2 if upright else 6) * letter) | 1, 1)
     rules = [cv2.morphologyEx(solid, cv2.MORPH_OPEN, np.ones(each, np.uint8)) for each in shapes]
-    bare: Field = marks * (cv2.dilate(rules[0] | rules[1], np.ones((3, 3), np.uint8)) == 0)
+    bare: Field = marks * (cv2.dilate(cv2.max(rules[0], rules[1]), np.ones((3, 3), np.uint8)) == 0)
     return bare
 
 
@@ -165,7 +164,7 @@ def _moments(line: Field) -> tuple[float, float, float]:
 def _describe(ribbon: Field, stride: int) -> Field:
     """A unit vector for each step: which way the edges run, at each height. Weight cancels out."""
     soft = cv2.GaussianBlur(ribbon, (0, 0), 0.9)
-    strength, angle = cv2.cartToPolar(*(cv2.Sobel(soft, -1, *d) for d in ((1, 0), (0, 1))))
+    strength, angle = cv2.cartToPolar(cv2.Sobel(soft, -1, 1, 0), cv2.Sobel(soft, -1, 0, 1))
     planes = []
     for direction in np.linspace(0, 2 * np.pi, _DIRECTIONS, endpoint=False, dtype=np.float32):
         plane = strength * np.maximum(np.cos(angle - direction), 0) ** 3

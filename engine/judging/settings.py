@@ -3,11 +3,37 @@
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import Field, HttpUrl, JsonValue, model_validator
+from pydantic import Field, HttpUrl, JsonValue, ValidationError, model_validator
 
-from pagemill.engine.judging.guided import Guide
+from pagemill.engine.experts import Expert
 from pagemill.engine.settings import Settings, Share, Size
 from pagemill.engine.training import Lora, Part, Rate, Training
+
+
+class Guide(Settings):
+    """A model behind an OpenAI-compatible endpoint. The keys mean what an expert's do."""
+
+    url: HttpUrl | tuple[HttpUrl, ...]
+    model: str
+    api_key_env: str | None = None
+    sees_images: bool = False  # whether it is sent the original too
+    concurrency: Size = 16
+    max_tokens: Size = 4096
+    stall_seconds: Annotated[float, Field(gt=0)] = 120
+    outage_seconds: Annotated[float, Field(gt=0)] = 180
+    options: dict[str, JsonValue] = {}
+
+    @property
+    def expert(self) -> Expert:
+        return Expert(adapter="markdown", **self.model_dump(exclude={"sees_images"}))
+
+    @model_validator(mode="after")
+    def _is_a_sound_expert(self) -> Self:
+        try:
+            _ = self.expert
+        except ValidationError as error:
+            raise ValueError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
+        return self
 
 
 class Tuning(Training):

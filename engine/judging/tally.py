@@ -49,8 +49,14 @@ class Tally(BaseModel):
                 used = after.route == "accept"
                 if (at := pairing.place) is not None:
                     used = after.accepted[at] and after.blocks[at] == pairing.blocks[0]
-                about = {"decision": said.decision, "finding": str(said), "used": used}
-                self.examples.append(Example(page=case.page, pairing=ref, **about))  # type: ignore[arg-type]
+                example = Example(
+                    page=case.page,
+                    pairing=ref,
+                    decision=said.decision,
+                    finding=str(said),
+                    used=used,
+                )
+                self.examples.append(example)
 
     def __str__(self) -> str:
         abstained = sum(counts.get("abstain", 0) for counts in self.decisions.values())

@@ -9,8 +9,9 @@ from pagemill.engine.document import Block, Cell
 from pagemill.engine.errors import Outage, Rejected, UserError
 from pagemill.engine.geometry import Box
 from pagemill.engine.images import encode_png
-from pagemill.engine.judging.guided import Guide, guided_label, guiding_prompts
+from pagemill.engine.judging.guided import guided_label, guiding_prompts
 from pagemill.engine.judging.labels import Label, layout_label
+from pagemill.engine.judging.settings import Guide
 from pagemill.models.guided import guided_variants
 
 pytestmark = pytest.mark.usefixtures("quick_retries")
