@@ -164,8 +164,16 @@ def runs(flow: str, *states: str) -> list[dict[str, Any]]:
 
 
 def _ask(kind: str, **filters: object) -> list[dict[str, Any]]:
-    url = f"{os.environ['PREFECT_API_URL']}/{kind}/filter"
-    return list(httpx.post(url, json=filters, timeout=60).raise_for_status().json())
+    with api_client() as api:
+        return list(api.post(f"/{kind}/filter", json=filters).raise_for_status().json())
+
+
+def api_client() -> httpx.Client:
+    """Prefect's own, which retries the 503 that its server gives while SQLite is locked."""
+    from prefect.client.base import PrefectHttpxSyncClient
+
+    url = os.environ["PREFECT_API_URL"]
+    return PrefectHttpxSyncClient(base_url=url, timeout=60, raise_on_all_errors=False)
 
 
 def until(found: Callable[[], Any]) -> Any:

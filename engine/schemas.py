@@ -143,8 +143,9 @@ SCHEMAS: dict[type, pa.Schema] = {
         }
     ),
     Pairing: pa.schema(
-        dict.fromkeys(["id", "page", "subject", "prompt", "reader"], _TEXT)
-        | {"place": _INT, "blocks": pa.list_(_BLOCK)}
+        {"id": _TEXT, "page": _TEXT, "place": _INT}
+        | dict.fromkeys(["subject", "prompt", "reader"], _TEXT)
+        | {"blocks": pa.list_(_BLOCK)}
     ),
     Opinion: pa.schema(
         dict.fromkeys(["id", "page", "reply", "stop"], _TEXT) | {"yes": _REAL, "no": _REAL}

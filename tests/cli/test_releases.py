@@ -16,6 +16,7 @@ from PIL import Image
 
 from pagemill.cli import main
 from pagemill.engine.budget.settings import FirstBudget
+from pagemill.engine.diagnosis.features import FEATURES
 from pagemill.engine.document import Sample
 from pagemill.engine.identity import sample_id
 from pagemill.engine.recipe import Recipe, Student
@@ -46,7 +47,7 @@ def make_page(encoder, number):
         PROMPT,
         target,
         *encoder.tokens(size, PROMPT, target),
-        features=(0.0,) * 8,
+        features=(0.0,) * len(FEATURES),
         collection="books" if number % 2 else "<b>|forms",
         licence="CC-BY-4.0" if number % 2 else None,
         capture="scan",

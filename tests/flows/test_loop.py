@@ -144,7 +144,8 @@ def test_a_second_run_repeats_nothing_and_a_new_file_costs_only_itself(loop, mod
         paths = (
             path for path in loop.store.rglob("*") if path.suffix in (".parquet", ".safetensors")
         )
-        return {path: path.stat().st_mtime_ns for path in paths}
+        journal = loop.store / "journal"  # each run keeps its own
+        return {path: path.stat().st_mtime_ns for path in paths if journal not in path.parents}
 
     before = written()
     again, _ = pagemill("run", loop.recipe)

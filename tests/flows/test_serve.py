@@ -4,10 +4,9 @@ import os
 import socket
 from unittest.mock import patch
 
-import httpx
 import pytest
 
-from benchmarks.deployed import runs, serving, until
+from benchmarks.deployed import api_client, runs, serving, until
 from pagemill.engine.errors import UserError
 from pagemill.flows.serve import main
 from pagemill.flows.start import FOLDER, read_parameters
@@ -20,8 +19,7 @@ def environment():
 
 
 def test_a_worker_runs_a_deployment_and_ctrl_c_leaves_no_process(tmp_path):
-    with serving(tmp_path, "local", "--cron", "30 4 1 1 *"):
-        api = httpx.Client(base_url=os.environ["PREFECT_API_URL"], timeout=60)
+    with serving(tmp_path, "local", "--cron", "30 4 1 1 *"), api_client() as api:
         found = {
             name: api.get(f"/deployments/name/{name}/main").json()
             for name in ("build", "refresh", "train", "refine")
