@@ -1,6 +1,6 @@
 """The self-judge before and after tuning, on held-out perturbations and on real parsers' errors.
 
-It takes about 40 CPU minutes. With PAGEMILL_JUDGE naming a folder, the work is kept and resumed.
+It takes about 22 CPU minutes. With PAGEMILL_JUDGE naming a folder, the work is kept and resumed.
 """
 
 import json
