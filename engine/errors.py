@@ -2,7 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterator
+import signal
+import sys
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
@@ -21,6 +23,29 @@ class Rejected(Exception):
         super().__init__(reason, detail)
         self.reason = reason
         self.detail = detail
+
+
+EXPECTED = UserError, Outage, OSError  # these get one line and no traceback
+
+
+def one_line(error: Exception) -> str:
+    return " ".join(str(error).splitlines())
+
+
+def exit_status(command: Callable[[], int]) -> int:
+    """Runs a program's work, and says in one line why it failed."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that child processes are stopped
+    try:
+        return command()
+    except EXPECTED as error:
+        print("pagemill:", one_line(error), file=sys.stderr)
+        return 1
+    except (KeyboardInterrupt, SystemError) as error:
+        # An interrupt inside a compiled call, such as `ray.wait`, can surface as a SystemError.
+        if isinstance(error, SystemError) and not isinstance(error.__cause__, KeyboardInterrupt):
+            raise
+        print("pagemill: interrupted", file=sys.stderr)
+        return 130
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from prefect.states import Completed, Failed
 
 from pagemill.engine.budget.publish import latest_release
 from pagemill.engine.checkpoint import RECORD, checkpoint_folder
-from pagemill.engine.errors import Outage, UserError
+from pagemill.engine.errors import EXPECTED, UserError, one_line
 from pagemill.engine.recipe import Recipe
 from pagemill.engine.release import manifest_name, read_manifest
 from pagemill.engine.report.summary import aligned, model_rows
@@ -43,8 +43,8 @@ def _in_one_line(work: Callable[P, State[Any]]) -> Callable[P, State[Any]]:
     def run(*arguments: P.args, **named: P.kwargs) -> State[Any]:
         try:
             return work(*arguments, **named)
-        except (UserError, Outage, OSError) as error:
-            return Failed(message=" ".join(str(error).splitlines()))
+        except EXPECTED as error:
+            return Failed(message=one_line(error))
 
     return run
 

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import signal
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
@@ -13,7 +12,7 @@ from typing import Any
 import httpx
 from filelock import FileLock, Timeout
 
-from pagemill.engine.errors import Outage, UserError
+from pagemill.engine.errors import Outage, UserError, exit_status
 from pagemill.flows import RECIPES
 from pagemill.flows.server import start_server
 from pagemill.flows.start import FOLDER, anchored, check_paths, read_parameters
@@ -24,16 +23,12 @@ _EXAMPLE = 'make serve ARGS="mine.toml --input s3://bucket/scans --store s3://bu
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
+
+    def execute() -> int:
         _register_only(options) if options.register else _serve(options)
-    except (UserError, Outage, OSError) as error:
-        print("pagemill:", " ".join(str(error).splitlines()), file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        print("pagemill: interrupted", file=sys.stderr)
-        return 130
-    return 0
+        return 0
+
+    return exit_status(execute)
 
 
 def _parser() -> ArgumentParser:

@@ -2,14 +2,12 @@
 
 import argparse
 import json
-import signal
-import sys
 from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
 from pagemill.cli.result import Result
-from pagemill.engine.errors import Outage, UserError
+from pagemill.engine.errors import exit_status
 
 _COMMANDS = (
     "run",
@@ -55,17 +53,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         subparser.set_defaults(execute=command.execute)
     options = parser.parse_args(arguments)
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that child processes are stopped
-    try:
+    def execute() -> int:
         result: Result = options.execute(options)
-    except (UserError, Outage, OSError) as error:
-        print("pagemill:", " ".join(str(error).splitlines()), file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        print("pagemill: interrupted", file=sys.stderr)
-        return 130
-    print(json.dumps(result.summary) if options.json else result.text)
-    return result.status
+        print(json.dumps(result.summary) if options.json else result.text)
+        return result.status
+
+    return exit_status(execute)
 
 
 class Parser(argparse.ArgumentParser):
