@@ -78,6 +78,7 @@ def make_release(root, student):
     pages = finished(store, FOLDER, set(map(str, range(PAGES))))
     stage = FirstBudget(max_repeats=2)
     recipe = Recipe.model_construct(student=Student(model=str(student)), stage1=stage)
+    write_pool(store, pages)  # planning's own reads are not the writer's
     opened, really_open = Counter(), Store.open
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(release, "run_each", run_here)
