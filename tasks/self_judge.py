@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import cast
 
-from pagemill.engine.document import Case, Page, Pairing, Ref, Verdict
+from pagemill.engine.document import Case, Pairing, Ref, Verdict
 from pagemill.engine.identity import digest
 from pagemill.engine.images import decode
 from pagemill.engine.judging import composite
@@ -23,7 +23,7 @@ from pagemill.engine.judging.rulings import (
 )
 from pagemill.engine.judging.settings import SelfJudge
 from pagemill.engine.judging.tally import Tally
-from pagemill.engine.review.cases import load_ballots
+from pagemill.engine.review.cases import load_cases
 from pagemill.engine.shards import Outcome, load, load_images
 from pagemill.engine.store import Store
 from pagemill.engine.synth.compile import Compiler, open_compiler
@@ -90,16 +90,8 @@ def _pair(store: Store, judge: SelfJudge, asked: Sequence[Asked]) -> list[tuple[
     side = judge.side
 
     def work(compiler: Compiler, lot: list[Asked]) -> list[Outcome]:
-        cases = [case for case, _ in lot]
-        refs, outcomes = [case.page for case in cases], []
-        for (_, given), page, image, verdict, ballots in zip(
-            lot,
-            load(store, Page, refs),
-            load_images(store, refs),
-            load(store, Verdict, [case.verdict for case in cases]),
-            load_ballots(store, cases),
-            strict=True,
-        ):
+        loaded, outcomes = load_cases(store, [case for case, _ in lot]), []
+        for (_, given), (page, image, verdict, ballots) in zip(lot, loaded, strict=True):
             claims, records, images = given or claims_of(verdict, ballots), [], {}
             paired = pair_claims(compiler, page, decode(image), claims, side)
             for_people = undecidable(claims, [claim for claim, _ in paired])

@@ -11,7 +11,7 @@ from pagemill.engine.document import Case, Decision, Page, Question, Verdict
 from pagemill.engine.errors import UserError
 from pagemill.engine.identity import digest
 from pagemill.engine.images import decode, encode_jpeg, encode_png
-from pagemill.engine.review.cases import load_ballots, read_cases
+from pagemill.engine.review.cases import load_cases, read_cases
 from pagemill.engine.review.decisions import (
     in_force,
     read_history,
@@ -22,7 +22,6 @@ from pagemill.engine.review.priority import in_random_order, most_valuable_first
 from pagemill.engine.review.regions import write_regions
 from pagemill.engine.review.rivals import describe_readings
 from pagemill.engine.review.studio import CONFIG
-from pagemill.engine.shards import load, load_images
 from pagemill.engine.store import Store
 
 TASKS, CONFIG_FILE, IMAGES = "tasks.json", "config.xml", "images"
@@ -100,15 +99,8 @@ def _tasks(
 ) -> Iterator[tuple[Question, dict[str, Any]]]:
     for start in range(0, len(cases), _BATCH):
         batch = cases[start : start + _BATCH]
-        refs = [case.page for case in batch]
-        for case, page, image, verdict, ballots in zip(
-            batch,
-            load(store, Page, refs),
-            load_images(store, refs),
-            load(store, Verdict, [case.verdict for case in batch]),
-            load_ballots(store, batch),
-            strict=True,
-        ):
+        loaded = load_cases(store, batch)
+        for case, (page, image, verdict, ballots) in zip(batch, loaded, strict=True):
             question = _question(case, page, verdict, case.id in audited)
             disputed = {index for index, good in enumerate(verdict.accepted) if not good}
             data = {
