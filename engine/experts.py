@@ -1,4 +1,4 @@
-"""One expert's settings in a recipe (docs/experts.md)."""
+"""One expert's settings in a recipe (docs/recipes.md)."""
 
 from typing import Annotated, Any, Literal, Self
 

@@ -1,4 +1,4 @@
-"""A release as its readers see it: a manifest and Parquet shards (docs/releases.md)."""
+"""A release as its readers see it: a manifest and Parquet shards (docs/formats.md)."""
 
 import hashlib
 import json

@@ -1,6 +1,6 @@
 """Rewards in [0, 1]: 1 - NED for text, TEDS for tables, CDM for formulas (NaviDC eq. 5).
 
-The functions that end in `_reward` take what TRL's GRPOTrainer passes (docs/rewards.md).
+The functions that end in `_reward` take what TRL's GRPOTrainer passes (docs/training.md).
 """
 
 import re

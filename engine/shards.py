@@ -1,4 +1,4 @@
-"""Finished work as Parquet shards, and what a stage has left to do (docs/store.md).
+"""Finished work as Parquet shards, and what a stage has left to do (docs/architecture.md).
 
 A stage's folder is named by its settings, and each shard lists the items that it finished. What
 is done is therefore known item by item: new items form new shards and old shards stay valid.

@@ -1,4 +1,4 @@
-"""Where all work is kept: named objects that are created once and whole (docs/store.md)."""
+"""Where all work is kept: named objects that are created once and whole (docs/formats.md)."""
 
 import json
 import os

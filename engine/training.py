@@ -22,7 +22,7 @@ class Lora(Settings):
 
 
 class Grpo(Settings):
-    """NaviDC gives none of these (docs/rewards.md)."""
+    """NaviDC gives none of these (docs/training.md)."""
 
     replies: Annotated[Size, Field(ge=2)] = 8  # drawn for each sample, and compared
     temperature: Rate = 1.0

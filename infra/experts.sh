@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Starts expert servers on this machine's GPUs, each in its own environment (docs/experts.md).
+# Starts expert servers on this machine's GPUs, each in its own environment (docs/labelling.md).
 # It stays in the foreground, so the only processes that it ever stops are its own children.
 # Usage: experts.sh [NAME | FILE]...   where NAME is a definition in infra/serve
 set -euo pipefail

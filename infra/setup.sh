@@ -54,7 +54,7 @@ find_python() {
 if [ "$(uname)" = Darwin ]; then
   command -v brew >/dev/null || fail "Homebrew is needed on macOS; install it and run this again"
   brew_install tesseract node
-  # The text and the typefaces of synthetic pages (docs/text.md).
+  # The text and the typefaces of synthetic pages (docs/synthesis.md).
   brew_install fontconfig wordnet \
     font-caladea font-comic-neue font-dejavu font-kaushan-script font-liberation \
     font-lxgw-wenkai font-nanum-gothic font-nanum-myeongjo font-noto-sans-arabic \
@@ -66,7 +66,7 @@ if [ "$(uname)" = Darwin ]; then
 elif command -v apt-get >/dev/null; then
   apt_install tesseract-ocr tesseract-ocr-eng libjs-katex fonts-liberation2 fonts-dejavu \
     fonts-wqy-microhei  # for PDFs that name a Chinese, Japanese or Korean font without holding it
-  # The text and the typefaces of synthetic pages (docs/text.md).
+  # The text and the typefaces of synthetic pages (docs/synthesis.md).
   apt_install fontconfig wordnet-base \
     fonts-arphic-ukai fonts-arphic-uming fonts-comic-neue fonts-crosextra-caladea \
     fonts-crosextra-carlito fonts-dancingscript fonts-dkg-handwriting fonts-go \

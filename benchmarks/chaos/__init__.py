@@ -1,1 +1,1 @@
-"""Behind `make chaos`: seeded faults in real runs, which must change no result (docs/chaos.md)."""
+"""Behind `make chaos`: seeded faults in real runs, which change no result (docs/operations.md)."""

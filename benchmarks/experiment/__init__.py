@@ -1,1 +1,1 @@
-"""Does Stage II beat plain replay at equal tokens? See docs/experiment.md."""
+"""Does Stage II beat plain replay at equal tokens? See docs/benchmarks.md."""

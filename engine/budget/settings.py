@@ -1,4 +1,4 @@
-"""What a stage's release is to hold (docs/releases.md)."""
+"""What a stage's release is to hold (docs/recipes.md)."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal

@@ -1,4 +1,4 @@
-"""Rewrites any expert's blocks in the target convention (docs/vote.md), before any is compared."""
+"""Rewrites any expert's blocks in the target convention (docs/targets.md), before comparing."""
 
 import re
 from collections.abc import Sequence

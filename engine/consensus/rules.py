@@ -1,4 +1,4 @@
-"""The thresholds of the vote (docs/vote.md)."""
+"""The thresholds of the vote (docs/recipes.md)."""
 
 from pagemill.engine.settings import Settings, Share
 

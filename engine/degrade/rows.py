@@ -1,4 +1,4 @@
-"""The views of one page of a folder, as rows of another (docs/degrade.md)."""
+"""The views of one page of a folder, as rows of another (docs/synthesis.md)."""
 
 import math
 from contextlib import suppress

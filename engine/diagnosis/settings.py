@@ -1,4 +1,4 @@
-"""The recipe's `[diagnosis]` (docs/stage2.md)."""
+"""The recipe's `[diagnosis]` (docs/recipes.md)."""
 
 from typing import Annotated
 

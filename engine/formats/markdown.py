@@ -1,4 +1,4 @@
-"""Blocks to and from the Markdown that a parser is trained to write (docs/vote.md)."""
+"""Blocks to and from the Markdown that a parser is trained to write (docs/targets.md)."""
 
 import re
 from collections.abc import Iterator, Sequence

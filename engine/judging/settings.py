@@ -1,4 +1,4 @@
-"""The recipe's `[self_judge]` (docs/self-judgement.md)."""
+"""The recipe's `[self_judge]` (docs/recipes.md)."""
 
 from pathlib import Path
 from typing import Annotated, Self

@@ -1,1 +1,1 @@
-"""What becomes of disputed pages: a stronger model, then people (docs/review.md)."""
+"""What becomes of disputed pages: a stronger model, then people (docs/labelling.md)."""

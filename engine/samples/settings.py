@@ -1,4 +1,4 @@
-"""The recipe's [samples] table (docs/samples.md)."""
+"""The recipe's [samples] table (docs/recipes.md)."""
 
 from typing import Annotated
 

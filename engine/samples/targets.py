@@ -1,4 +1,4 @@
-"""Each task's target, written from blocks and read back strictly (docs/samples.md).
+"""Each task's target, written from blocks and read back strictly (docs/targets.md).
 
 Experts' replies are read leniently elsewhere. These readers refuse whatever is not in the format,
 since a reward that overlooked junk would teach it.

@@ -44,7 +44,7 @@ def underlined(text: str) -> Run:
 
 
 def raised(mark: str) -> Run:
-    """A footnote mark or a citation, which targets spell as maths (docs/vote.md)."""
+    """A footnote mark or a citation, which targets spell as maths (docs/targets.md)."""
     return Run(f"$^{{{mark}}}$", f"<sup>{escape(mark)}</sup>")
 
 

@@ -1,4 +1,4 @@
-"""A page program: the blocks that a page says, and the HTML that shows them (docs/compiling.md)."""
+"""A page program: the blocks that a page says, and the HTML that shows them (docs/synthesis.md)."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

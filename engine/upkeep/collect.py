@@ -1,4 +1,4 @@
-"""Deletes what nothing needs any more (docs/upkeep.md).
+"""Deletes what nothing needs any more (docs/operations.md).
 
 A shard is needed if a run that still counts used it, or if an object outside `work/` names it.
 """

@@ -1,4 +1,4 @@
-"""Takes documents, and all that came of them, out of the store's working data (docs/upkeep.md).
+"""Takes documents, and all that came of them, out of the store's working data (docs/operations.md).
 
 Shards are rewritten under their own names, so every reference to another page stays good. The
 tombstone is written first with all that was traced, and no run starts until it is marked finished.

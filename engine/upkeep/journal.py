@@ -1,4 +1,4 @@
-"""What each process that works on the store is doing, and has used (docs/upkeep.md).
+"""What each process that works on the store is doing, and has used (docs/operations.md).
 
 A run's own record comes only at its end. The journal is written as it goes, so that `status` can
 account for a run that never ended, and `collect` and `forget` never work under a running one.

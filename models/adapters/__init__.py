@@ -1,4 +1,4 @@
-"""How each served model is asked about a page (docs/experts.md).
+"""How each served model is asked about a page (docs/labelling.md).
 
 The replies come back raw. `engine.formats.replies` turns them into blocks.
 """

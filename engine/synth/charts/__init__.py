@@ -1,6 +1,6 @@
 """Charts in NaviDC's 19 classes (N A.7), each with the table that can be read from it (N app. B).
 
-Values are chosen at the precision that the picture shows, then plotted. docs/charts.md has the
+Values are chosen at the precision that the picture shows, then plotted. docs/targets.md has the
 table conventions.
 """
 

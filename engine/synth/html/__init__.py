@@ -1,1 +1,1 @@
-"""The user's own HTML as pages with exact targets (docs/html.md)."""
+"""The user's own HTML as pages with exact targets (docs/synthesis.md)."""
