@@ -13,6 +13,7 @@ import transformers
 from PIL import Image
 
 from pagemill.engine.errors import UserError
+from pagemill.models.kv_cache import growing_cache
 
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
@@ -142,6 +143,7 @@ def generate(
             max_new_tokens=max_tokens,
             do_sample=False,
             use_cache=True,  # granite-docling's own setting is off, which is twelve times slower
+            cache=growing_cache(model),
             stopping_criteria=[watch],
         )
     replies = []

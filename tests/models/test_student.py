@@ -7,6 +7,7 @@ from pagemill.engine.images import encode_png
 from pagemill.engine.recipe import Student
 from pagemill.models import vlm
 from pagemill.models.encoding import Encoder
+from pagemill.models.kv_cache import growing_cache
 
 IMAGE = encode_png(np.random.default_rng(0).integers(0, 255, (60, 200, 3), np.uint8))
 
@@ -56,3 +57,15 @@ def test_packed_weights_read_as_plain_ones_do_and_loops_are_cut(encoder, tiny_st
     assert [stop for _, stop in replies] == ["length", "length"]
     for (cut, stop), (whole, _) in zip(read(packed, lambda text: True), replies, strict=True):
         assert stop == "repetition" and len(cut) < len(whole)
+
+
+def test_the_growing_cache_gives_the_logits_of_the_plain_one(encoder, tiny_student):
+    model = vlm.load_model(tiny_student, torch.float32)
+    inputs = vlm.encode_prompts(encoder.processor, [IMAGE, IMAGE], ["Read.", "Read this one."])
+
+    def logits(**options):
+        past_a_copy = {"min_new_tokens": 270, "max_new_tokens": 270, "do_sample": False}
+        asked = {"return_dict_in_generate": True, "output_logits": True, "use_cache": True}
+        return torch.stack(model.generate(**inputs, **past_a_copy, **asked, **options).logits)
+
+    torch.testing.assert_close(logits(cache=growing_cache(model)), logits())
