@@ -34,6 +34,7 @@ _RECOUNT_SECONDS = 10
 @dataclass
 class _Call:
     actor: Any
+    shape: Shape
     job: Any = None  # none: the actor is starting
     node: str = ""
     since: float = 0.0
@@ -56,15 +57,18 @@ def run_jobs(
     busy: dict[Any, _Call] = {}
     losses: Counter[int | None] = Counter()
     counted = served = time.monotonic()
+    # One job is done sooner by a larger worker that is warm than by a new one.
+    release_spare(but=lambda spare: spare == shape or (len(jobs) == 1 and spare.holds(shape)))
     try:
         while jobs or any(call.job is not None for call in busy.values()):
             now = time.monotonic()
             if session.address and now - counted > _RECOUNT_SECONDS:  # nodes come and go
                 count, counted = capacity(workers)[0], now
-            release_spare(but=None if workers.model else shape)
             while jobs and idle:
                 last, job = idle.pop(), jobs.popleft()
-                busy[last.actor.run.remote(job)] = _Call(last.actor, job, last.node, now)
+                busy[last.actor.run.remote(job)] = _Call(
+                    last.actor, last.shape, job, last.node, now
+                )
             starting = sum(call.job is None for call in busy.values())
             if starting < len(busy):
                 served = now
@@ -81,7 +85,7 @@ def run_jobs(
                 result = _result(ref) if ref in ready else Crash("it hung")
                 call = busy.pop(ref)
                 if not isinstance(result, Crash):
-                    idle.append(_Call(call.actor, node=call.node or result))
+                    idle.append(_Call(call.actor, call.shape, node=call.node or result))
                     if call.job is not None:
                         losses[None] = 0
                         yield call.job, result
@@ -101,8 +105,9 @@ def run_jobs(
                     jobs.appendleft(call.job)
         stops = [call.actor.stop.remote() for call in idle]
         _, late = ray.wait(stops, num_returns=len(idle), timeout=10)
-        if not late and not workers.model:  # a new process would import for seconds
-            session.spare += [(shape, call.actor) for call in idle]
+        # A new process would import for seconds, but only its end frees all of a GPU.
+        if not late and not shape.gpus:
+            session.spare += [(call.shape, call.actor) for call in idle]
             idle = []
     finally:
         progress.note = ""
@@ -126,11 +131,12 @@ def run_each(workers: Workers[Job], jobs: Sequence[Job], progress: Progress) -> 
 
 def _hire(shape: Shape) -> _Call:
     if session.spare:
-        return _Call(session.spare.pop()[1], is_spare=True)
+        shape, actor = session.spare.pop()
+        return _Call(actor, shape, is_spare=True)
     options: Any = {"num_cpus": shape.cpus, "num_gpus": shape.gpus}
     options["concurrency_groups"] = {"notes": 1}
     actor_class: Any = ray.remote(**options)(Worker)
-    return _Call(actor_class.remote(worker_environment(shape.cpus)))
+    return _Call(actor_class.remote(worker_environment(shape.cpus)), shape)
 
 
 def _overdue(busy: dict[Any, _Call], limit: float | None, ready: list[Any]) -> list[Any]:

@@ -46,6 +46,9 @@ class Shape(NamedTuple):
     cpus: float
     gpus: float
 
+    def holds(self, other: "Shape") -> bool:
+        return self.cpus >= other.cpus and self.gpus >= other.gpus
+
 
 session = Session(None, None)
 _depth = 0
@@ -196,10 +199,10 @@ def capacity(workers: Workers[Any]) -> tuple[int, Shape]:
     return max(1, count), Shape(cpus, gpus)
 
 
-def release_spare(but: Shape | None = None) -> None:
+def release_spare(but: Callable[[Shape], bool] = lambda _: False) -> None:
     """Spare actors hold their cores."""
     for shape, actor in list(session.spare):
-        if shape != but:
+        if not but(shape):
             session.spare.remove((shape, actor))
             ray.kill(actor)
 

@@ -1,5 +1,6 @@
 """The process that Ray keeps warm for a stage. It imports no Prefect, so it starts quickly."""
 
+import gc
 import os
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -43,6 +44,7 @@ class Worker:
     def stop(self) -> None:
         self.resources.close()
         del self.tool, self.work
+        gc.collect()  # a model's layers refer to each other, and the next stage may load another
 
     @ray.method(concurrency_group="notes")
     def seconds_waited(self) -> float:

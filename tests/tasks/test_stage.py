@@ -9,9 +9,10 @@ import pytest
 from pagemill.engine.document import File, Reject
 from pagemill.engine.errors import Outage
 from pagemill.engine.shards import Outcome, load
-from pagemill.tasks.cluster import RAY, local_ray
+from pagemill.tasks.cluster import RAY, local_ray, run_each
 from pagemill.tasks.jobs import Workers
 from pagemill.tasks.pool import local_pool
+from pagemill.tasks.progress import show_progress
 from pagemill.tasks.stage import Stage, run_stage
 
 
@@ -81,3 +82,12 @@ def test_a_file_that_crashes_on_every_page_is_given_up_early(store):
 
     result = run(local_pool(2), store, [*pages, "a"], blame=blame)
     assert ([ref.id for ref in result.refs], len(result.rejects)) == (["a"], 300)
+
+
+def test_a_model_s_process_serves_the_next_model_and_a_lone_job():
+    def process(**options):
+        with show_progress("test", 1) as progress:
+            return run_each(Workers(lambda *_: os.getpid(), **options), ["job"], progress)[0]
+
+    with local_ray():
+        assert process(model=True) == process() == process(model=True)
