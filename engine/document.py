@@ -210,6 +210,11 @@ class Ref:
     key: str  # digest of every setting and input that made the record
     images: str | None = None  # the shard that has its image, if another
 
+    @property
+    def home(self) -> str:
+        """The shard that has its image."""
+        return self.images or self.shard
+
 
 @dataclass(frozen=True, slots=True)
 class Voter:

@@ -1,13 +1,14 @@
 """Where every input went. Each listed page, and each file that gave none, is here exactly once."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Literal, get_args
+from typing import Literal, TypeVar, get_args
 
 from pagemill.engine.document import Reject
 from pagemill.engine.errors import UserError
 
+T = TypeVar("T")
 Outcome = Literal["accept", "review", "withhold", "rejected", "pending"]
 
 # Ordinary in any folder, so they say nothing about its health.
@@ -54,6 +55,20 @@ def amended(ledger: Iterable[Fate], later: Iterable[Fate]) -> list[Fate]:
             rows += (own := undrawn.pop(fate.source)[: fate.pages])
             rows[n] = replace(fate, pages=fate.pages - len(own))
     return [fate for fate in rows if fate.pages or fate.outcome != "pending"]
+
+
+def pay_in_order(
+    pages: Iterable[T], cost: Callable[[T], int], calls: int
+) -> tuple[list[T], list[T]]:
+    """The pages that so many calls pay for in full, and the others."""
+    paid, unpaid = [], []
+    for page in pages:
+        if (price := cost(page)) <= calls:
+            calls -= price
+            paid.append(page)
+        else:
+            unpaid.append(page)
+    return paid, unpaid
 
 
 def caps_of(fates: Iterable[Fate]) -> list[str]:

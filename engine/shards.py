@@ -87,12 +87,18 @@ def commit(store: Store, folder: str, kind: type, outcomes: Mapping[str, Outcome
     store.create(f"{shard}/index.parquet", to_parquet(to_table(Entry, entries)))
 
 
-def finished(store: Store, folder: str, items: Collection[str]) -> dict[str, Done]:
+def finished(
+    store: Store, folder: str, items: Collection[str], searched: set[str] | None = None
+) -> dict[str, Done]:
+    """The indexes in `searched` are passed over, and those that are read are added to it."""
     done: dict[str, Done] = {}
-    indexes = store.names(f"{folder}/*/index.parquet") if items else []
+    searched = set() if searched is None else searched
+    listed = store.names(f"{folder}/*/index.parquet") if items else []
+    indexes = [index for index in listed if index not in searched]
     for index, entries in zip(
         indexes, in_threads(partial(read_table, store), indexes), strict=True
     ):
+        searched.add(index)
         shard = index.removesuffix("/index.parquet")
         held = Index(entries["records"].combine_chunks(), entries["rejects"].combine_chunks())
         for row, item in enumerate(entries["item"].to_pylist()):
@@ -132,7 +138,7 @@ def load(store: Store, kind: type[T], refs: Sequence[Ref]) -> list[T]:
 
 
 def load_images(store: Store, refs: Sequence[Ref]) -> list[bytes]:
-    holders = [Ref(ref.id, ref.images or ref.shard, "") for ref in refs]
+    holders = [Ref(ref.id, ref.home, "") for ref in refs]
     images: list[bytes] = _select(store, "images", IMAGES, holders)["image"].to_pylist()
     return images
 

@@ -13,6 +13,7 @@ from pagemill.engine.release import read_manifest
 from pagemill.engine.run import Round, Run, latest_run
 from pagemill.engine.store import open_store
 from pagemill.engine.upkeep.journal import attended
+from pagemill.flows.label import Spending
 from pagemill.flows.support import Intake, add_support
 from pagemill.flows.train import train
 from pagemill.tasks.diagnose import diagnose, evaluate, report_round
@@ -48,7 +49,8 @@ def refine(recipe: Recipe, release: str, checkpoint: str, built: Run | None = No
     pool = offered = stage_two_pool(store, release)
     clusters = clusters_of(store, recipe, read_manifest(store, release))
     calls_made = built.expert_calls if built else 0
-    intake = Intake(Run(max_pages=0, expert_calls=calls_made), built or latest_run(store))
+    spending = Spending(recipe.ingest.max_expert_calls, calls_made)
+    intake = Intake(spending, built or latest_run(store))
     checkpoints, rounds, examined = [checkpoint], [], None
     for number in range(1, recipe.diagnosis.rounds + 1):
         examined = diagnose(store, recipe, release, pool, checkpoints[-1], examined)
@@ -69,4 +71,4 @@ def refine(recipe: Recipe, release: str, checkpoint: str, built: Run | None = No
             )
         )
     scores = evaluate(store, recipe, release, offered, checkpoints)
-    return Refined(rounds, scores, intake.spending.expert_calls - calls_made, intake.built)
+    return Refined(rounds, scores, spending.calls - calls_made, intake.built)

@@ -15,27 +15,23 @@ from pagemill.engine.diagnosis.support import (
     trial,
     with_seeds,
 )
-from pagemill.engine.ledger import Fate
 from pagemill.engine.recipe import Recipe
 from pagemill.engine.run import Run, amend_ledger
 from pagemill.engine.samples.labelled import Labelled
 from pagemill.engine.samples.pool import add_to_pool, read_pool
 from pagemill.engine.store import Store
-from pagemill.flows.build import calls_left, hear_judges
-from pagemill.tasks.annotate import afford, annotate
+from pagemill.flows.label import Spending, label
 from pagemill.tasks.degrade import degrade
 from pagemill.tasks.ingest import ingest, with_room
-from pagemill.tasks.review import apply_decisions, route_cases
 from pagemill.tasks.samples import make_samples
 from pagemill.tasks.support import apart_from_held_out, landed_samples, synthesise_support
-from pagemill.tasks.vote import vote
 
 
 @dataclass
 class Intake:
     """Of pending real pages, over all rounds."""
 
-    spending: Run  # counts the expert calls against their cap
+    spending: Spending
     built: Run | None = None  # whose ledger lists the pages
     taken: set[str] = field(default_factory=set)
 
@@ -124,7 +120,7 @@ def _real_pages(
     store: Store, recipe: Recipe, intake: Intake, like: Sequence[str]
 ) -> list[Labelled]:
     """Pending pages like the members, which pass the same vote and judges as any others."""
-    most, run = recipe.diagnosis.support_real_pages, intake.spending
+    most = recipe.diagnosis.support_real_pages
     if not (like and most and recipe.all_sources):
         return []
     if intake.built and intake.built.night:  # its `max_pages` is for one night of many
@@ -134,16 +130,8 @@ def _real_pages(
     intake.taken.update([id for id in ingested.nearest if id not in intake.taken][:most])
     nearest = intake.taken.intersection(ingested.nearest)
     given = [page for page in ingested.given if page.ref.id in nearest]
-    decided = apply_decisions(store, [p for p in ingested.unlabelled if p.ref.id in nearest])
-    unread, unpaid = afford(store, recipe.experts, decided.rest, calls_left(recipe, run))
-    readings = annotate(store, recipe.experts, [page.ref for page in unread])
-    run.expert_calls += sum(each.computed for each in readings)
-    cases = vote(store, recipe, unread, [each.refs for each in readings])
-    cases, unjudged, unheard = hear_judges(store, recipe, run, cases, decided.unsettled)
-    routed = route_cases(store, cases, decided.unsettled, unjudged, queue=False)
+    pages = [page for page in ingested.unlabelled if page.ref.id in nearest]
+    real = label(store, recipe, intake.spending, pages, given, queue=False)
     if intake.built:
-        fates = [Fate(page.source, page.number, "accept", "given") for page in given]
-        fates += [*decided.routed.fates, *unpaid, *unheard, *routed.fates]
-        amend_ledger(store, intake.built, fates)
-    voted = [page for each in (decided.routed, routed) for page in each.pages + each.resolved]
-    return [Labelled(page.ref) for page in given] + voted
+        amend_ledger(store, intake.built, real.fates)
+    return real.pages + real.resolved

@@ -82,7 +82,7 @@ def _fingerprint(runner: Runner, store: Store, refs: Sequence[Ref]) -> list[Ref]
     workers: Workers[list[Ref]] = Workers(
         lambda _, batch: list(map(sheet, batch, load_images(store, batch)))
     )
-    stage = Stage("html_sheets", 1, None, Sheet, workers, shard_size=24)
+    stage = Stage("html_sheets", 1, None, Sheet, workers, 24, reads=lambda ref: ref)
     return run_stage(runner, store, stage, {ref.id: ref for ref in refs}, "fingerprint HTML").refs
 
 

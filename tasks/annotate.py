@@ -6,14 +6,15 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 
 from pagemill.engine.document import Page, Reading, Ref
 from pagemill.engine.experts import WITNESS, Expert
 from pagemill.engine.identity import digest
-from pagemill.engine.ledger import Fate
+from pagemill.engine.ledger import Fate, pay_in_order
 from pagemill.engine.shards import Outcome, commit, finished, load_images, scan, stage_folder
 from pagemill.engine.store import Store
-from pagemill.engine.upkeep.journal import note_stage, note_use
+from pagemill.engine.upkeep.journal import note_stage
 from pagemill.models.experts import Read, batch_size, open_expert, request_settings, runs_in_process
 from pagemill.models.questions import Reply
 from pagemill.models.served import Feed, read_served
@@ -22,7 +23,7 @@ from pagemill.tasks.cluster import RAY
 from pagemill.tasks.ingest import InputPage
 from pagemill.tasks.jobs import IN_PLACE, Workers
 from pagemill.tasks.progress import Progress, show_progress
-from pagemill.tasks.stage import Stage, StageResult, home_of, run_stage
+from pagemill.tasks.stage import Backlog, Stage, StageResult, run_stage
 from pagemill.tasks.task import stage_task
 from pagemill.tasks.worker import note
 
@@ -68,9 +69,13 @@ def annotate(store: Store, experts: dict[str, Expert], pages: list[Ref]) -> list
 
 @stage_task
 def afford(
-    store: Store, experts: dict[str, Expert], pages: list[InputPage], calls: int | None
+    store: Store,
+    experts: dict[str, Expert],
+    pages: list[InputPage],
+    calls: int | None,
+    cap: str = "max_expert_calls",
 ) -> tuple[list[InputPage], list[Fate]]:
-    """The pages that so many calls pay for, in order, and the fates of the others."""
+    """The pages that so many calls pay for, and the fates of those that wait for `cap`."""
     if calls is None:
         return pages, []
     ids = {page.ref.id for page in pages}
@@ -79,14 +84,8 @@ def afford(
         for each in experts.values()
         if each.adapter != WITNESS
     ]
-    paid, fates = [], []
-    for page in pages:
-        if (cost := sum(page.ref.id not in done for done in read)) <= calls:
-            calls -= cost
-            paid.append(page)
-        else:
-            fates.append(Fate(page.source, page.number, "pending", "max_expert_calls"))
-    return paid, fates
+    paid, unpaid = pay_in_order(pages, lambda p: sum(p.ref.id not in done for done in read), calls)
+    return paid, [Fate(page.source, page.number, "pending", cap) for page in unpaid]
 
 
 def _served(
@@ -97,36 +96,27 @@ def _served(
         return {name: StageResult({}, 0) for name in readers}
     label = f"annotate: {', '.join(readers)}"
     with show_progress(label, len(items) * len(readers)) as progress:
-        done = {name: finished(store, reader.folder, items) for name, reader in readers.items()}
-        todo = {
-            name: sorted((ref for id, ref in items.items() if id not in read), key=home_of)
-            for name, read in done.items()
-        }
-        progress.done = reused = sum(map(len, done.values()))
+        backlogs = {name: Backlog(store, each.folder, items) for name, each in readers.items()}
+        progress.done = reused = sum(len(each.done) for each in backlogs.values())
         note_stage(store, label)
         with ExitStack() as stack:
             feeds = [
-                stack.enter_context(_feed(store, readers[name], refs, progress))
-                for name, refs in todo.items()
-                if refs
+                stack.enter_context(_feed(store, readers[name], backlog.todo, progress))
+                for name, backlog in backlogs.items()
+                if backlog.todo
             ]
             read_served(feeds, partial(setattr, progress, "note"))
         progress.note = f"{reused} reused" if reused else ""
-    results = {}
-    for name, reader in readers.items():
-        read = done[name] | finished(store, reader.folder, {ref.id for ref in todo[name]})
-        note_use(store, reader.folder, (each.shard for each in read.values()))
-        results[name] = StageResult({id: read[id] for id in items}, len(todo[name]))
-    return results
+        return {name: backlog.result({}) for name, backlog in backlogs.items()}
 
 
 @contextmanager
 def _feed(
-    store: Store, reader: _Reader, refs: list[Ref], progress: Progress
+    store: Store, reader: _Reader, todo: dict[str, Ref], progress: Progress
 ) -> Iterator[Feed[str]]:
     """Shards are cut from replies as they come, so a slow page holds up no other."""
     shard: dict[str, Outcome] = {}
-    by_id = {ref.id: ref for ref in refs}
+    refs = sorted(todo.values(), key=attrgetter("home"))
     due = time.monotonic() + SHARD_SECONDS
 
     def load(batch: list[Ref]) -> list[tuple[str, bytes]]:
@@ -136,7 +126,7 @@ def _feed(
         nonlocal due
         shard[page] = reader.outcome(page, reply)
         if reply.stop == "refused":
-            (named,) = scan(store, Page, [by_id[page]], "source", "number").to_pylist()
+            (named,) = scan(store, Page, [todo[page]], "source", "number").to_pylist()
             where = f"page {named['number']} of {named['source']}"
             print(f"{reader.expert.model} cannot read {where}: {reply.text}"[:400], file=sys.stderr)
         progress.done += 1
@@ -160,7 +150,8 @@ def _on_ray(store: Store, reader: _Reader, items: dict[str, Ref], label: str) ->
 
     expert = reader.expert
     workers = Workers(work, lambda: open_expert(expert, note), model=runs_in_process(expert))
-    stage = Stage(reader.name, VERSION, reader.settings, Reading, workers, batch_size(expert))
+    size = batch_size(expert)
+    stage = Stage(reader.name, VERSION, reader.settings, Reading, workers, size, reads=lambda r: r)
     return run_stage(RAY, store, stage, items, label)
 
 

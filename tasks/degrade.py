@@ -26,5 +26,5 @@ def degrade(store: Store, recipe: Recipe, pages: list[Labelled]) -> StageResult:
         return [degrade_page(*each, settings, seed, rig) for each in load_labelled(store, items)]
 
     shaping = settings, seed, assets.digest, rig.longest_side, cv2.__version__
-    stage = Stage("degrade", 3, shaping, Page, Workers(work), shard_size=32)
+    stage = Stage("degrade", 3, shaping, Page, Workers(work), 32, reads=lambda each: each.page)
     return run_stage(RAY, store, stage, {page.key: page for page in pages}, "degrade")

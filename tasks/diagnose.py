@@ -158,6 +158,6 @@ def _read(
     workers = Workers(
         work, lambda: open_student(store.fetch(folder), student, max_tokens, note), model=True
     )
-    stage = Stage("predict", 1, request, Reading, workers, shard_size=BATCH)
+    stage = Stage("predict", 1, request, Reading, workers, BATCH, reads=lambda ref: ref)
     result = run_stage(RAY, store, stage, {ref.id: ref for ref in refs_of(samples)}, label)
     return {each.subject: each for each in load(store, Reading, result.refs)}

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Literal
 
 from pagemill.engine.document import Likeness, Ref, Reject, Sheet
@@ -88,7 +89,7 @@ def near_duplicates(
             for a, b in batch
         ]
 
-    stage = Stage("compare", 1, None, Likeness, Workers(work), shard_size=256)
+    stage = Stage("compare", 1, None, Likeness, Workers(work), 256, reads=itemgetter(0))
     same = column(
         store, Likeness, run_stage(runner, store, stage, pairs, "compare pages").refs, "same"
     )

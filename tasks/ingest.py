@@ -246,7 +246,9 @@ def _record(corpus: Corpus, placed: list[Placed]) -> list[InputPage]:
         label = document.label and replace(document.label, source="", path=None, kin=None)
         about = document.collection, sources[document.collection], label, markdown
         items[digest(drawing.ref.key, place, about)] = drawing, place, markdown
-    stage = Stage("pages", 1, None, Page, Workers(work, most=4), shard_size=512)
+    stage = Stage(
+        "pages", 1, None, Page, Workers(work, most=4), 512, reads=lambda each: each[0].ref
+    )
     refs = run_stage(corpus.runner, store, stage, items, "record pages").refs
     return [
         InputPage(replace(ref, images=d.ref.shard), d.leaf.document.listed.source, d.leaf.number)

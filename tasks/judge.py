@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from pagemill.engine.document import Case, Ref, Verdict, Voter
+from pagemill.engine.document import Case, Page, Ref, Verdict, Voter
 from pagemill.engine.identity import digest
 from pagemill.engine.recipe import Recipe
 from pagemill.engine.review.cases import load_ballots
 from pagemill.engine.review.judge import settle
-from pagemill.engine.shards import Outcome
+from pagemill.engine.shards import Outcome, load
 from pagemill.engine.store import Store
 from pagemill.tasks.cluster import RAY
 from pagemill.tasks.jobs import Workers
@@ -26,15 +26,17 @@ def judge(store: Store, recipe: Recipe, cases: list[Case], readings: list[Ref]) 
     ]
 
     def work(_: None, batch: list[Case]) -> list[Outcome]:
+        pages = load(store, Page, [case.page for case in batch])
+        ballots = load_ballots(store, pages, [case.voters for case in batch])
         verdicts = [
-            settle(case.id, own, others, rules)
-            for case, (own, *others) in zip(batch, load_ballots(store, batch), strict=True)
+            settle(page.id, own, others, rules)
+            for page, (own, *others) in zip(pages, ballots, strict=True)
         ]
         return [Outcome([verdict] if verdict else []) for verdict in verdicts]
 
     items = {digest(case.verdict.key, case.voters[0].reading.key): case for case in heard}
     settings = VERSION, name, model.adapter, rules
-    stage = Stage("judge", 1, settings, Verdict, Workers(work), shard_size=256)
+    stage = Stage("judge", 1, settings, Verdict, Workers(work), 256, reads=lambda case: case.page)
     resolved = {ref.id: ref for ref in run_stage(RAY, store, stage, items, "judge").refs}
     return [
         replace(case, verdict=resolved[case.id], judged=True) if case.id in resolved else case

@@ -1,7 +1,8 @@
 """People's decisions to labelled pages, and voted pages to the queue for people."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from operator import itemgetter
 
 from pagemill.engine.document import Block, Case, Decision, Page, Ref, Verdict
 from pagemill.engine.identity import digest
@@ -20,9 +21,14 @@ from pagemill.tasks.task import stage_task
 
 @dataclass(frozen=True)
 class Routed:
-    pages: list[Labelled]  # for both stages
-    resolved: list[Labelled]  # three-way disputes, for Stage II only (WeVisDoc 3.2)
-    fates: list[Fate]
+    pages: list[Labelled] = field(default_factory=list)  # for both stages
+    # Three-way disputes, for Stage II only (WeVisDoc 3.2).
+    resolved: list[Labelled] = field(default_factory=list)
+    fates: list[Fate] = field(default_factory=list)
+
+    def __add__(self, more: "Routed") -> "Routed":
+        pages, resolved = self.pages + more.pages, self.resolved + more.resolved
+        return Routed(pages, resolved, self.fates + more.fates)
 
 
 @dataclass(frozen=True)
@@ -48,7 +54,7 @@ def apply_decisions(store: Store, pages: list[InputPage]) -> Decided:
                 rest.append(page)
             case None:
                 rest.append(page)
-    routed = Routed([], [], fates)
+    routed = Routed(fates=fates)
     for ref, (_, decision) in zip(_record(store, reviewed), reviewed, strict=True):
         (routed.resolved if decision.route == "withhold" else routed.pages).append(Labelled(ref))
     return Decided(routed, rest, unsettled)
@@ -68,7 +74,7 @@ def route_cases(
     """
     if queue:
         write_cases(store, [case for case in cases if case.id not in unjudged])
-    routed = Routed([], [], [])
+    routed = Routed()
     reasons = column(store, Verdict, [case.verdict for case in cases], "reason")
     for case, reason in zip(cases, reasons, strict=True):
         where, label = (case.source, case.number), Labelled(case.page, case.verdict, case.judged)
@@ -98,9 +104,6 @@ def _record(store: Store, reviewed: list[tuple[Ref, Decision]]) -> list[Ref]:
         ]
 
     items = {digest(ref.key, each.blocks): (ref, each.blocks) for ref, each in reviewed}
-    stage = Stage("reviewed", 1, None, Page, Workers(work, most=4), shard_size=512)
+    stage = Stage("reviewed", 1, None, Page, Workers(work, most=4), 512, reads=itemgetter(0))
     refs = run_stage(RAY, store, stage, items, "apply decisions").refs
-    return [
-        replace(ref, images=old.images or old.shard)
-        for ref, (old, _) in zip(refs, reviewed, strict=True)
-    ]
+    return [replace(ref, images=old.home) for ref, (old, _) in zip(refs, reviewed, strict=True)]

@@ -36,5 +36,5 @@ def make_samples(store: Store, recipe: Recipe, pages: list[Labelled]) -> StageRe
 
     workers = Workers(work, setup=lambda: open_encoder(find(), student), most=8)
     shaping = student_settings(student), tasks, settings
-    stage = Stage("samples", 4, shaping, Sample, workers, shard_size=16)
+    stage = Stage("samples", 4, shaping, Sample, workers, 16, reads=lambda each: each.page)
     return run_stage(RAY, store, stage, {page.key: page for page in pages}, "cut samples")

@@ -110,7 +110,8 @@ def _pair(store: Store, judge: SelfJudge, asked: Sequence[Asked]) -> list[tuple[
     # A verdict's key covers the readings that it was made of.
     items = {digest(c.page.key, c.verdict.key, given): (c, given) for c, given in asked}
     settings = composite.VERSION, side
-    stage = Stage("self-judge-pairs", 2, settings, Pairing, Workers(work, open_compiler), 16)
+    workers = Workers(work, open_compiler)
+    stage = Stage("self-judge-pairs", 2, settings, Pairing, workers, 16, reads=lambda a: a[0].page)
     refs = run_stage(RAY, store, stage, items, "render labels").refs
     return list(zip(load(store, Pairing, refs), refs, strict=True))
 

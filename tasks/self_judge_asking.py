@@ -1,6 +1,7 @@
 """The self-judge's answers, kept pair by pair: for the flow and for the commands alike."""
 
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import TypeVar
 
 from pagemill.engine.document import Opinion, Pairing, Ref
@@ -37,7 +38,8 @@ def ask_self_judge(
 
     workers = Workers(work, lambda: open_self_judge(judge), model=not judge.url)
     size = _SERVED_ROUNDS * judge.concurrency if judge.url else _AT_ONCE
-    stage = Stage("self-judge", 1, request_settings(judge), Opinion, workers, size)
+    reads = itemgetter(1) if all(ref for _, ref in pairs) else None
+    stage = Stage("self-judge", 1, request_settings(judge), Opinion, workers, size, reads=reads)
     items = {pair.id: (pair, ref) for pair, ref in pairs}
     if calls is not None:
         done = finished(store, stage.folder, items)

@@ -31,6 +31,9 @@ class Stage(Generic[Item]):
     shard_size: int = 64
     # For stages that open the user's files, where a crash is the item's fault and not an outage.
     blame: Callable[[Item, str], Reject] | None = None
+    # The page that an item loads. Items whose pages lie together are then worked on together:
+    # pages are read a row group at a time, so scattered ones would each cost a whole group.
+    reads: Callable[[Item], Ref] | None = None
 
     @property
     def folder(self) -> str:
@@ -51,6 +54,25 @@ class StageResult:
         return [reject for each in self.done.values() for reject in each.rejects]
 
 
+class Backlog(Generic[Item]):
+    """The items that a stage's folder lacks. Each shard's index is read once."""
+
+    def __init__(self, store: Store, folder: str, items: Mapping[str, Item]) -> None:
+        self._store, self._folder, self._items = store, folder, items
+        self._searched: set[str] = set()
+        self.done = finished(store, folder, items, self._searched)
+        self.todo = {key: item for key, item in items.items() if key not in self.done}
+        if self.todo:  # now too, in case the run goes no further
+            note_use(store, folder, (each.shard for each in self.done.values()))
+
+    def result(self, passing: Mapping[str, Done]) -> StageResult:
+        """Once every item is either committed or among the `passing` rejects."""
+        committed = finished(self._store, self._folder, self.todo, self._searched)
+        done = {**self.done, **passing, **committed}
+        note_use(self._store, self._folder, (each.shard for each in done.values()))
+        return StageResult({key: done[key] for key in self._items}, len(self.todo))
+
+
 def run_stage(
     runner: Runner, store: Store, stage: Stage[Item], items: Mapping[str, Item], label: str
 ) -> StageResult:
@@ -58,27 +80,13 @@ def run_stage(
     if not items:
         return StageResult({}, 0)
     with show_progress(label, len(items)) as progress:
-        done = finished(store, stage.folder, items)
-        progress.done = reused = len(done)
-        if todo := {key: item for key, item in items.items() if key not in done}:
+        backlog, passing = Backlog(store, stage.folder, items), {}
+        progress.done = reused = len(backlog.done)
+        if backlog.todo:
             note_stage(store, label)
-            read = {each.shard for each in done.values()}
-            note_use(store, stage.folder, read)  # now too, in case the run goes no further
-            done |= _work_through(runner, store, stage, todo, progress)
-            done |= finished(store, stage.folder, todo)
-        note_use(store, stage.folder, (each.shard for each in done.values()))
+            passing = _work_through(runner, store, stage, backlog.todo, progress)
         progress.note = f"{reused} reused" if reused else ""
-    return StageResult({key: done[key] for key in items}, len(todo))
-
-
-def home_of(item: object) -> str:
-    """The shard that an item's page is read from, if it has one.
-
-    Pages are read a row group at a time, so scattered ones would each cost a whole group.
-    """
-    first = item[0] if isinstance(item, tuple) and item else item
-    first = getattr(first, "ref", None) or getattr(first, "page", first)
-    return (first.images or first.shard) if isinstance(first, Ref) else ""
+        return backlog.result(passing)
 
 
 def _work_through(
@@ -100,7 +108,9 @@ def _work_through(
 
     workers: Workers[Any] = replace(stage.workers, stage=stage.name, work=finish)  # type: ignore[arg-type]
     size = min(stage.shard_size, math.ceil(len(todo) / runner.count(workers)))
-    listed = sorted(todo.items(), key=lambda each: home_of(each[1]))
+    listed = list(todo.items())
+    if reads := stage.reads:
+        listed.sort(key=lambda each: reads(each[1]).home)
     shards = deque(dict(listed[start : start + size]) for start in range(0, len(todo), size))
     passing: dict[str, Sequence[Reject]] = {}
     retried: set[str] = set()

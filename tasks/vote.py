@@ -1,10 +1,12 @@
 """Readings to verdicts."""
 
-from pagemill.engine.consensus.ballots import cast_ballot
+from operator import itemgetter
+
 from pagemill.engine.consensus.vote import vote as decide
-from pagemill.engine.document import Case, Page, Reading, Ref, Verdict, Voter
+from pagemill.engine.document import Case, Page, Ref, Verdict, Voter
 from pagemill.engine.identity import digest
 from pagemill.engine.recipe import Recipe
+from pagemill.engine.review.cases import load_ballots
 from pagemill.engine.shards import Outcome, column, load
 from pagemill.engine.store import Store
 from pagemill.tasks.cluster import RAY
@@ -24,27 +26,23 @@ def vote(
     experts = [(name, expert.adapter) for name, expert in recipe.experts.items()]
     rules = recipe.vote
 
-    def work(_: None, rows: list[tuple[Ref, ...]]) -> list[Outcome]:
-        page_refs, *columns = zip(*rows, strict=True)
-        replies = zip(*(load(store, Reading, refs) for refs in columns), strict=True)
-        outcomes = []
-        for page, own in zip(load(store, Page, page_refs), replies, strict=True):
-            ballots = [
-                cast_ballot(*expert, reading.reply, reading.stop, (page.width, page.height))
-                for expert, reading in zip(experts, own, strict=True)
-            ]
-            outcomes.append(Outcome([decide(page.id, ballots, rules)]))
-        return outcomes
+    def work(_: None, batch: list[tuple[Ref, tuple[Voter, ...]]]) -> list[Outcome]:
+        loaded = load(store, Page, [page for page, _ in batch])
+        ballots = load_ballots(store, loaded, [voters for _, voters in batch])
+        return [Outcome([decide(p.id, own, rules)]) for p, own in zip(loaded, ballots, strict=True)]
 
-    rows = zip([page.ref for page in pages], *readings, strict=True)
-    items = {digest([ref.key for ref in row]): row for row in rows}
-    stage = Stage("vote", VERSION, (experts, rules), Verdict, Workers(work), shard_size=256)
+    items = {}
+    for page, *own in zip([page.ref for page in pages], *readings, strict=True):
+        voters = tuple(Voter(*expert, ref) for expert, ref in zip(experts, own, strict=True))
+        items[digest([ref.key for ref in (page, *own)])] = page, voters
+    stage = Stage(
+        "vote", VERSION, (experts, rules), Verdict, Workers(work), 256, reads=itemgetter(0)
+    )
     verdicts = run_stage(RAY, store, stage, items, "vote").refs
     routes = column(store, Verdict, verdicts, "route")
-    cases = []
-    for page, verdict, route, (_, *own) in zip(
-        pages, verdicts, routes, items.values(), strict=True
-    ):
-        voters = tuple(Voter(*expert, ref) for expert, ref in zip(experts, own, strict=True))
-        cases.append(Case(page.ref.id, page.source, page.number, page.ref, verdict, voters, route))
-    return cases
+    return [
+        Case(ref.id, page.source, page.number, ref, verdict, voters, route)
+        for page, (ref, voters), verdict, route in zip(
+            pages, items.values(), verdicts, routes, strict=True
+        )
+    ]

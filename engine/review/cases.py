@@ -5,7 +5,7 @@ from itertools import islice
 from typing import cast
 
 from pagemill.engine.consensus.ballots import Ballot, cast_ballot
-from pagemill.engine.document import Case, Page, Reading, Verdict
+from pagemill.engine.document import Case, Page, Reading, Verdict, Voter
 from pagemill.engine.errors import UserError
 from pagemill.engine.experts import Adapter
 from pagemill.engine.identity import digest
@@ -33,25 +33,19 @@ def load_cases(
 ) -> Iterator[tuple[Page, bytes, Verdict, list[Ballot]]]:
     """For each case, its page, the page's image, its verdict and its ballots."""
     refs = [case.page for case in cases]
-    return zip(
-        load(store, Page, refs),
-        load_images(store, refs),
-        load(store, Verdict, [case.verdict for case in cases]),
-        load_ballots(store, cases),
-        strict=True,
-    )
+    pages, verdicts = load(store, Page, refs), load(store, Verdict, [c.verdict for c in cases])
+    ballots = load_ballots(store, pages, [case.voters for case in cases])
+    return zip(pages, load_images(store, refs), verdicts, ballots, strict=True)
 
 
-def load_ballots(store: Store, cases: Sequence[Case]) -> list[list[Ballot]]:
-    """For each case, a ballot for each of its voters."""
-    refs = [voter.reading for case in cases for voter in case.voters]
-    readings, pages = iter(load(store, Reading, refs)), load(store, Page, [c.page for c in cases])
-    return [
-        [
-            cast_ballot(
-                v.name, cast(Adapter, v.adapter), r.reply, r.stop, (page.width, page.height)
-            )
-            for v, r in zip(case.voters, islice(readings, len(case.voters)), strict=True)
+def load_ballots(
+    store: Store, pages: Sequence[Page], voters: Sequence[Sequence[Voter]]
+) -> Iterator[list[Ballot]]:
+    """For each page, a ballot for each of its voters."""
+    readings = iter(load(store, Reading, [voter.reading for own in voters for voter in own]))
+    for page, own in zip(pages, voters, strict=True):
+        size = page.width, page.height
+        yield [
+            cast_ballot(voter.name, cast(Adapter, voter.adapter), reading.reply, reading.stop, size)
+            for voter, reading in zip(own, islice(readings, len(own)), strict=True)
         ]
-        for case, page in zip(cases, pages, strict=True)
-    ]

@@ -25,6 +25,7 @@ from pagemill.engine.store import open_store
 from pagemill.engine.synth.fonts import require_fonts
 from pagemill.engine.upkeep.whereabouts import by_reason, latest_account
 from pagemill.flows.build import build
+from pagemill.flows.label import Spending
 from pagemill.flows.refine import refine
 from pagemill.flows.support import Intake, add_support
 from pagemill.tasks.jobs import IN_PLACE
@@ -170,7 +171,7 @@ def test_synthetic_support_is_degraded_like_the_members_and_kept_only_where_it_l
     members = {weak: load(store, Sample, refs_of(offered.filter(cluster=weak)))}
     wanted = orders(found, members, 3, recipe.synth, recipe.degrade)
 
-    grown, (made,) = add_support(store, recipe, Intake(run), pool, wanted, clusters, 1)
+    grown, (made,) = add_support(store, recipe, Intake(Spending(None)), pool, wanted, clusters, 1)
     added = clustered_pool(store, grown, clusters, first).filter("added")
     assert made.tried["synthetic"] == 3 and made.landed["degraded"] > 0
     assert (made.samples, made.tokens) == (len(added), added["supervised_tokens"].sum())
