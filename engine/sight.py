@@ -3,7 +3,6 @@
 import os
 import socket
 from collections.abc import Callable
-from pathlib import Path
 
 from pagemill.engine.errors import Outage, UserError
 from pagemill.engine.ingest.listing import first_file
@@ -25,7 +24,6 @@ def sight_check(recipe: Recipe) -> Callable[[], None]:
     files = [found.path for found in map(first_file, inputs) if found and found.size]
     synth, degrade = recipe.synth, recipe.degrade
     assets = [*synth.corpus, *synth.html, *degrade.backgrounds, *degrade.maps]
-    assets += [Path(each.rpartition(":")[0]) for each in synth.families if ".py:" in each]
     assets = [each.absolute() for each in assets if each.exists()]
 
     def check() -> None:

@@ -18,7 +18,7 @@ from pagemill.engine.store import Store
 from pagemill.engine.synth.compile import Compiler, open_compiler, toolchain
 from pagemill.engine.synth.html.overlaps import overlapping
 from pagemill.engine.synth.pages import synthetic_page
-from pagemill.engine.synth.sources import families_digest
+from pagemill.engine.synth.sources import families_digest, with_families
 from pagemill.tasks.cluster import RAY
 from pagemill.tasks.jobs import Workers
 from pagemill.tasks.stage import Stage, StageResult, run_stage
@@ -85,7 +85,9 @@ def synthesise_support(
         ),
     )
     unused = {"pages", "families", "labels"}
-    items = {digest(seed, s.model_dump(exclude=unused)): (seed, s) for seed, s in programs}
+    items = {
+        digest(seed, s.model_dump(exclude=unused)): (seed, with_families(s)) for seed, s in programs
+    }
     return run_stage(RAY, store, stage, items, "synthesise support")
 
 

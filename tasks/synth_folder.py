@@ -11,6 +11,7 @@ from pagemill.engine.ingest.export import page_row, replace_folder, replaceable
 from pagemill.engine.recipe import Synth
 from pagemill.engine.synth.compile import Compiler, open_compiler
 from pagemill.engine.synth.pages import Synthetic, check_settings, page_seeds, synthetic_page
+from pagemill.engine.synth.sources import with_families
 from pagemill.engine.synth.text import read_corpus
 from pagemill.tasks.jobs import CRASH_ADVICE, IN_PLACE, Crash, Workers, in_order
 from pagemill.tasks.pool import local_pool
@@ -23,7 +24,7 @@ _PAGES_FOR_A_WORKER = 8  # fewer do not repay starting a browser
 
 def synthesise_to_folder(settings: Synth, seed: int, out: Path, workers: int) -> Counter[str]:
     """Returns the rejected seeds by reason."""
-    earlier = replaceable(out)
+    earlier, settings = replaceable(out), with_families(settings)
     corpus = read_corpus(settings.corpus) if settings.corpus else None
     check_settings(settings, corpus)
 

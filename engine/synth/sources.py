@@ -12,6 +12,7 @@ from pagemill.engine.formats.markdown import write_markdown
 from pagemill.engine.identity import digest, split_of
 from pagemill.engine.overlap import found_in, pieces, texts_of
 from pagemill.engine.recipe import Splits, Synth
+from pagemill.engine.synth.families.family import carry
 from pagemill.engine.synth.text import LANGUAGES, Corpus, corpus_of, read_corpus
 from pagemill.engine.synth.text.corpus import Passage
 
@@ -25,6 +26,7 @@ def split_sources(
 
     `others` are the pages that are not to be quoted. The user's files may hold their text too.
     """
+    settings = with_families(settings)
     given = read_corpus(settings.corpus) if settings.corpus else corpus_of(())
     labels: dict[Split, list[Page]] = {split: [] for split in get_args(Split)}
     for page in labelled:
@@ -53,6 +55,11 @@ def split_sources(
         able = tuple(tag for tag in settings.languages if tag in (*LANGUAGES, *corpus.languages))
         sources[split] = settings.model_copy(update={"languages": able}), corpus
     return sources
+
+
+def with_families(settings: Synth) -> Synth:
+    """For workers, which may not see the files of the user's families, or see other versions."""
+    return settings.model_copy(update={"families": tuple(map(carry, settings.families))})
 
 
 def families_digest(families: Sequence[str]) -> str:

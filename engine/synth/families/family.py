@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
-from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 
@@ -14,6 +13,7 @@ from pagemill.engine.errors import UserError
 from pagemill.engine.identity import digest
 from pagemill.engine.synth.draft import Draft
 from pagemill.engine.synth.programs import Program
+from pagemill.engine.textfiles import read_text
 
 Build = Callable[[Draft], Program]
 
@@ -32,14 +32,33 @@ def family(columns: Iterable[int] = (1,), kinds: Iterable[Kind] = ()) -> Callabl
     )
 
 
-@cache
+class Carried(str):
+    """A reference to a family in a file, with that file's code, so that no worker needs a copy."""
+
+    code: str
+
+
+def carry(reference: str) -> str:
+    source, _ = _parts(reference)
+    if isinstance(reference, Carried) or not source.endswith(".py"):
+        return reference
+    carried = Carried(reference)
+    try:
+        carried.code = read_text(Path(source).expanduser())
+    except OSError as error:
+        raise UserError(f"cannot load {source}: {error.strerror}; check the path") from None
+    return carried
+
+
 def load_family(reference: str) -> Family:
     """A user's family, from `path/to/file.py:function` or `module:function`."""
-    source, _, name = reference.rpartition(":")
-    if not source or not name:
-        raise UserError(f"{reference} names no family; write file.py:function or module:function")
+    reference = carry(reference)
+    source, name = _parts(reference)
     try:
-        module = _run_file(Path(source)) if source.endswith(".py") else import_module(source)
+        if isinstance(reference, Carried):
+            module = _run(source, reference.code)
+        else:
+            module = import_module(source)
     except Exception as error:
         raise UserError(f"cannot load {source}: {type(error).__name__}: {error}") from error
     found = getattr(module, name, None)
@@ -50,10 +69,17 @@ def load_family(reference: str) -> Family:
     return Family(name.replace("_", "-"), found)
 
 
-def _run_file(path: Path) -> ModuleType:
-    path = path.expanduser().resolve()
-    spec = spec_from_file_location(f"pagemill_family_{digest(str(path))}", path)
-    assert spec and spec.loader  # as for any name that ends in .py
-    module = sys.modules[spec.name] = module_from_spec(spec)
-    spec.loader.exec_module(module)
+def _parts(reference: str) -> tuple[str, str]:
+    source, _, name = reference.rpartition(":")
+    if not source or not name:
+        raise UserError(f"{reference} names no family; write file.py:function or module:function")
+    return source, name
+
+
+@cache
+def _run(source: str, code: str) -> ModuleType:
+    name = f"pagemill_family_{digest(source, code)}"
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(Path(source).expanduser().absolute())
+    exec(compile(code, module.__file__, "exec"), vars(module))
     return module
