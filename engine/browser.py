@@ -2,7 +2,9 @@
 
 import os
 import re
+import shlex
 import shutil
+import subprocess
 import sys
 from base64 import b64encode
 from collections.abc import Iterable, Iterator
@@ -11,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pagemill.engine.errors import UserError
+from pagemill.engine.system import Missing, system
 
 if TYPE_CHECKING:
     from playwright.sync_api import Page
@@ -23,6 +26,8 @@ FLAGS = (
     "--disable-partial-raster",
     "--disable-gpu",
 )
+_PLAYWRIGHT = f"{shlex.quote(sys.executable)} -m playwright"
+_DRIVER = "libatomic1"  # Playwright's Node links to it, and slim images lack it
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; font-src data:; img-src data:"
 _KATEX_FONT = re.compile(r"src:url\((fonts/[\w-]+\.woff2)\)[^;}]*")
 
@@ -52,10 +57,21 @@ def require_chromium() -> Path:
         return chromium
     if chosen := os.environ.get("PAGEMILL_CHROMIUM"):
         raise UserError(f"PAGEMILL_CHROMIUM={chosen} is not a program: correct it or unset it")
-    raise UserError(
-        "Chromium was not found: run `apt install chromium-headless-shell` on Debian, "
-        "or `playwright install --only-shell chromium` elsewhere"
-    )
+    if system() == "debian":
+        raise Missing("Chromium was not found", apt=["chromium-headless-shell", _DRIVER])
+    download = f"{_PLAYWRIGHT} install {'--with-deps ' * (system() == 'apt')}--only-shell chromium"
+    raise Missing("Chromium was not found", apt=[_DRIVER], then=download)
+
+
+def chromium_version() -> str:
+    chromium = require_chromium()
+    done = subprocess.run([chromium, "--version"], capture_output=True, text=True, errors="replace")
+    if version := re.search(r"\d+(\.\d+){3}", done.stdout):
+        return version[0]
+    if library := re.search(r"shared libraries: ([^:]+)", done.stderr):
+        libraries = f"{_PLAYWRIGHT} install-deps chromium-headless-shell"
+        raise Missing(f"Chromium lacks {library[1]}", apt=[_DRIVER], then=libraries)
+    raise UserError(f"{chromium} did not give its version: reinstall it, or set PAGEMILL_CHROMIUM")
 
 
 def require_katex() -> Path:
@@ -63,10 +79,10 @@ def require_katex() -> Path:
         return katex
     if chosen := os.environ.get("PAGEMILL_KATEX"):
         raise UserError(f"PAGEMILL_KATEX={chosen} holds no katex.min.js: correct it or unset it")
-    raise UserError(
-        "KaTeX was not found: run `apt install libjs-katex`, "
-        f"or `npm install --prefix {sys.prefix} katex`"
-    )
+    if system() in ("debian", "apt"):
+        raise Missing("KaTeX was not found", apt=["libjs-katex"])
+    download = f"npm install --prefix {shlex.quote(sys.prefix)} --no-audit --no-fund katex@0.16.4"
+    raise Missing("KaTeX was not found", apt=["npm"], brew=["node"], then=download)
 
 
 def katex_assets() -> tuple[str, str]:
@@ -95,8 +111,7 @@ def page_source(style_sheet: str) -> tuple[str, str]:
 
 def did_not_start(chromium: Path, cause: str) -> UserError:
     return UserError(
-        f"{chromium} did not start ({cause}): "
-        "run `playwright install-deps chromium`, or set PAGEMILL_CHROMIUM"
+        f"{chromium} did not start ({cause}): run `pagemill doctor`, or set PAGEMILL_CHROMIUM"
     )
 
 

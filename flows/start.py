@@ -12,7 +12,7 @@ from pagemill.engine.s3_path import Location, location
 from pagemill.engine.store import Store, prepare_store
 from pagemill.engine.synth.html.files import list_documents
 from pagemill.flows import RECIPES
-from pagemill.flows.preflight import check_tools, fetch_models
+from pagemill.flows.preflight import fetch_models, machine_needs, require_all, server_needs
 from pagemill.flows.stages import Until
 
 FOLDER = "PAGEMILL_FOLDER"  # on a worker: what relative paths in parameters are relative to
@@ -24,7 +24,9 @@ def open_recipe(name: str, inputs: Sequence[Location] | None = None) -> Recipe:
     return recipe.model_copy(update={"inputs": tuple(inputs), "sources": {}}) if inputs else recipe
 
 
-def read_parameters(recipe: str, inputs: Sequence[str] | None, store: str | None) -> Recipe:
+def read_parameters(
+    recipe: str, inputs: Sequence[str] | None = None, store: str | None = None
+) -> Recipe:
     """The recipe that a deployment's parameters describe."""
     found = open_recipe(
         recipe if recipe in RECIPES else str(anchored(recipe)),
@@ -53,8 +55,7 @@ def check_paths(recipe: Recipe) -> None:
 
 
 def prepare(recipe: Recipe, until: Until) -> Store:
-    for check in check_tools(recipe, until):
-        if check.problem:
-            raise UserError(check.problem)
+    require_all(machine_needs(recipe, until))
+    require_all(server_needs(recipe, until))
     fetch_models(recipe, until)
     return prepare_store(recipe.store, recipe.splits.model_dump())

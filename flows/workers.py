@@ -1,4 +1,4 @@
-"""The workers of `make serve`, and the end of all that they started."""
+"""The workers of `pagemill serve`, and the end of all that they started."""
 
 import asyncio
 import signal

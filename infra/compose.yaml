@@ -56,9 +56,8 @@ services:
     <<: *pagemill
     restart: "no"
     command:
-      - python
-      - -m
-      - pagemill.flows.serve
+      - pagemill
+      - serve
       - ${RECIPE:-production}
       - --register
       - --input=${INPUT:-/documents}

@@ -7,8 +7,9 @@ import subprocess
 from collections.abc import Callable
 from typing import Any
 
-from pagemill.engine.errors import Outage, UserError
+from pagemill.engine.errors import Outage
 from pagemill.engine.images import decode
+from pagemill.engine.system import Missing
 
 
 def tesseract_version() -> str:
@@ -16,14 +17,15 @@ def tesseract_version() -> str:
 
 
 def require_tesseract(languages: str) -> None:
-    if not shutil.which("tesseract"):
-        raise UserError(
-            "Tesseract was not found: run `apt install tesseract-ocr` or `brew install tesseract`"
-        )
-    for name in sorted(set(languages.split("+")) - set(_tesseract("--list-langs").split())):
-        raise UserError(
-            f"Tesseract has no language {name}: run `apt install "
-            f"tesseract-ocr-{name.replace('_', '-')}` or `brew install tesseract-lang`"
+    """`languages` are joined by +, as Tesseract takes them."""
+    wanted = set(languages.split("+"))
+    found = shutil.which("tesseract")
+    if lacking := sorted(wanted - set(_tesseract("--list-langs").split() if found else ())):
+        packs = [f"tesseract-ocr-{name.replace('_', '-').lower()}" for name in lacking]
+        raise Missing(
+            f"Tesseract lacks {', '.join(lacking)}" if found else "Tesseract was not found",
+            apt=["tesseract-ocr", *packs],
+            brew=["tesseract", *["tesseract-lang"] * bool(set(lacking) - {"eng", "osd"})],
         )
 
 

@@ -7,7 +7,7 @@ substitution rules never apply. `lacking` finds the characters that it would loo
 import logging
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache, reduce
 from pathlib import Path
 from random import Random
@@ -17,15 +17,13 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ImageFont
 
-from pagemill.engine.errors import UserError
 from pagemill.engine.identity import digest
 from pagemill.engine.synth.grammar import read_template
 from pagemill.engine.synth.scripts import UNSPACED, script_of
+from pagemill.engine.system import Missing, system
 
 Look = Literal["serif", "sans", "mono", "hand", "display"]
 
-_MAC = sys.platform == "darwin"
-_INSTALL = "brew install" if _MAC else "apt install"
 _PREFIX = "Pagemill "
 _SYMBOLS = "DejaVu Sans"  # ends every stack: arrows, check boxes, currency signs
 _STYLES = ((400, "normal"), (700, "normal"), (400, "italic"), (700, "italic"))
@@ -127,9 +125,9 @@ def require_fonts() -> dict[str, Face]:
     installed, families = _installed(), _families()
     missing = [name for name, each in families.items() if set(each.faces) - installed.keys()]
     if missing:
-        packages = sorted({families[name].package for name in missing} - {"system"})
         names = ", ".join(missing[:4]) + (f" and {len(missing) - 4} more" if missing[4:] else "")
-        raise UserError(f"Fonts were not found ({names}): run `{_INSTALL} {' '.join(packages)}`")
+        packages = _packages(missing)
+        raise Missing(f"Fonts were not found ({names})", packages, packages)
     return {face: installed[face] for family in families.values() for face in family.faces}
 
 
@@ -144,13 +142,17 @@ def installed_fonts() -> list[str]:
     return sorted(path.name for path in paths if path.suffix.lower() in (".ttf", ".ttc", ".otf"))
 
 
+def _packages(families: Iterable[str]) -> list[str]:
+    return sorted({_families()[name].package for name in families} - {"system"})
+
+
 def _stack(names: Sequence[str]) -> str:
     return ",".join(f"'{_PREFIX}{name}'" for name in dict.fromkeys(names))
 
 
 @cache
 def _families() -> dict[str, Family]:
-    source = "brew" if _MAC else "apt"
+    source = "brew" if system() == "brew" else "apt"
     return {
         name: Family(entry["scripts"], entry["looks"], entry["faces"], entry[source])
         for name, entry in read_template("fonts").items()
@@ -175,7 +177,8 @@ def _installed() -> dict[str, Face]:
     try:
         listing = subprocess.run(command, capture_output=True, text=True, errors="replace").stdout
     except FileNotFoundError:
-        raise UserError(f"fc-list was not found: run `{_INSTALL} fontconfig`") from None
+        packages = ["fontconfig", *_packages(_families())]  # without it, no font can be seen
+        raise Missing("fontconfig was not found", packages, packages) from None
     rows = sorted(line.split("\t", 2) for line in listing.splitlines())
     # The upper half of an index numbers the instances of a variable font.
     return {name: Face(Path(file), int(index) & 0xFFFF) for name, index, file in rows}

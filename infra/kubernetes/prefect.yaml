@@ -59,7 +59,7 @@ spec:
             - bash
             - -ec
             - |
-              python -m pagemill.flows.serve /recipe/recipe.toml --register
+              pagemill serve /recipe/recipe.toml --register
               ray start --address pagemill-head-svc:6379 --num-cpus 0 --num-gpus 0 \
                 --object-store-memory 200000000
               for pool in pagemill-cpu pagemill-gpu; do

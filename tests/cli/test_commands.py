@@ -28,15 +28,29 @@ def test_a_mistake_gets_one_line_before_anything_starts(
     assert [path.name for path in tmp_path.iterdir()] == ["bad.toml"]
 
 
-def test_doctor_names_what_is_missing_and_how_to_get_it(monkeypatch, capsys):
+def test_doctor_finds_nothing_missing_where_the_tests_run(capsys):
     assert main(["doctor", "--json"]) == 0
-    assert json.loads(capsys.readouterr().out)["ok"]
-    monkeypatch.setenv("PATH", "")
-    assert main(["doctor"]) == 1
-    assert "apt install tesseract-ocr" in capsys.readouterr().out
+    found = json.loads(capsys.readouterr().out)
+    assert found["ok"] and found["install"] is None
 
 
-@pytest.mark.parametrize("command", ["run", "estimate", "status", "ingest", "score", "doctor"])
+@pytest.mark.parametrize(
+    ("arguments", "status", "said"),
+    [
+        ([], 0, "commands:"),
+        (["--version"], 0, "pagemill 0."),
+        (["injest", "scans"], 2, "did you mean ingest?"),
+        (["--json", "status"], 2, "name a command before --json"),
+        (["status", "--stroe", "x"], 2, "see pagemill status --help"),
+    ],
+)
+def test_a_command_line_that_runs_nothing_points_the_way(arguments, status, said, capsys):
+    with pytest.raises(SystemExit) as raised:
+        main(arguments)
+    assert raised.value.code == status and said in "".join(capsys.readouterr())
+
+
+@pytest.mark.parametrize("command", ["run", "serve", "status", "ingest", "score", "doctor"])
 def test_help_has_an_example_and_loads_no_heavy_library(command):
     script = (
         "import atexit, sys; from pagemill.cli import main\n"

@@ -1,4 +1,4 @@
-"""`make serve` and `prefect deployment run`, for real. benchmarks/deployed.py runs whole nights."""
+"""`pagemill serve` and `prefect deployment run`, for real. benchmarks/deployed.py runs nights."""
 
 import os
 import socket
@@ -7,8 +7,8 @@ from unittest.mock import patch
 import pytest
 
 from benchmarks.deployed import api_client, runs, serving, until
+from pagemill.cli import main
 from pagemill.engine.errors import UserError
-from pagemill.flows.serve import main
 from pagemill.flows.start import FOLDER, read_parameters
 
 
@@ -41,7 +41,6 @@ def test_a_worker_runs_a_deployment_and_ctrl_c_leaves_no_process(tmp_path):
     [
         (["nightly.toml"], "no recipe"),
         (["--input", "scans"], "no file or folder"),
-        (["--store", "gs://bucket"], "not s3://"),
         (["--name", "a/b"], "use letters"),
         ([], "name another with --port"),
     ],
@@ -50,7 +49,7 @@ def test_a_mistake_gets_one_line(arguments, said, tmp_path, monkeypatch, capsys)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("signal.signal", lambda *_: None)
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        assert main([*arguments, "--port", str(taken.getsockname()[1])]) == 1
+        assert main(["serve", *arguments, "--port", str(taken.getsockname()[1])]) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert said in line
 

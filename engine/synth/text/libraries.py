@@ -12,7 +12,7 @@ def package_file(package: str, name: str) -> str:
     """A library's data file, without the time that importing the library takes."""
     spec = find_spec(package)
     if not spec or not spec.origin:
-        raise UserError(f"The Python package {package} was not found: run `infra/setup.sh`")
+        raise UserError(f"The Python package {package} was not found: install Pagemill again")
     return Path(spec.origin).with_name(name).read_text("utf-8")
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from pagemill.engine.errors import UserError
 from pagemill.engine.synth.grammar import read_template
 from pagemill.engine.synth.text.libraries import package_file
+from pagemill.engine.system import Missing
 
 _FOLDERS = ("/usr/share/wordnet", "/opt/homebrew/opt/wordnet/dict", "/usr/local/opt/wordnet/dict")
 # WordNet's subject files for acts, animals, artefacts, attributes, cognition, communication,
@@ -45,10 +46,7 @@ def require_wordnet() -> Path:
             return folder
     if chosen:
         raise UserError(f"WNSEARCHDIR={chosen} holds no WordNet database: correct it or unset it")
-    raise UserError(
-        "WordNet was not found: run `apt install wordnet-base`, "
-        "or set WNSEARCHDIR to the dict folder of WordNet 3"
-    )
+    raise Missing("WordNet was not found", apt=["wordnet-base"], brew=["wordnet"])
 
 
 @cache

@@ -12,7 +12,8 @@ EXAMPLE = "pagemill annotate ./pages --expert granite-docling --url http://gpu:8
 def add_arguments(parser: ArgumentParser) -> None:
     pages = "a page folder, or a folder of images"
     parser.add_argument("folder", type=user_path, metavar="DIR", help=pages)
-    parser.add_argument("--out", type=user_path, required=True, metavar="DIR")
+    out = "for the readings; those that it already holds are not asked for again"
+    parser.add_argument("--out", type=user_path, required=True, metavar="DIR", help=out)
     add_expert(parser, required=True)
     parser.add_argument("--recipe", help="a TOML file or a shipped name, whose experts to offer")
     add_workers(parser)

@@ -3,15 +3,14 @@
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections import Counter
 
-from pagemill.cli.options import add_workers, user_location
+from pagemill.cli.options import add_store, add_workers
 from pagemill.cli.result import Result
 
 EXAMPLE = "pagemill collect --dry-run"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    help = "default: %(default)s"
-    parser.add_argument("--store", type=user_location, default="pagemill-store", help=help)
+    add_store(parser)
     parser.add_argument("--dry-run", action="store_true", help="say what would go, and stop")
     help = "keep all that a run of the last N days used (default: %(default)s)"
     parser.add_argument("--keep-days", type=_days, default=14, metavar="N", help=help)

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from collections import Counter
 from typing import get_args
 
-from pagemill.cli.options import add_workers, positive, share, user_path
+from pagemill.cli.options import add_page_folder, add_workers, positive, share, user_path
 from pagemill.cli.result import Result, counted
 from pagemill.engine.document import ViewCapture
 from pagemill.engine.errors import UserError
@@ -18,7 +18,7 @@ _CAPTURES = get_args(ViewCapture)
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("folder", type=user_path, metavar="DIR", help="a page folder, or a folder of images")
-    add("--out", type=user_path, required=True, metavar="DIR")
+    add_page_folder(parser)
     paths = f"{', '.join(_CAPTURES)} (default: a mix of those that suit each page)"
     add("--capture", choices=_CAPTURES, metavar="C", help=paths)
     add("--views", type=positive, default=1, metavar="N", help="of each page (default: 1)")

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 
-from pagemill.cli.options import add_workers, user_location
+from pagemill.cli.options import add_store, add_workers
 from pagemill.cli.result import Result, counted, printable
 
 EXAMPLE = "pagemill forget documents/contract.pdf --dry-run"
@@ -12,8 +12,7 @@ EXAMPLE = "pagemill forget documents/contract.pdf --dry-run"
 def add_arguments(parser: ArgumentParser) -> None:
     help = "a file, an archive or ARCHIVE/MEMBER, also one that is no longer there"
     parser.add_argument("sources", nargs="+", metavar="SOURCE", help=help)
-    help = "default: %(default)s"
-    parser.add_argument("--store", type=user_location, default="pagemill-store", help=help)
+    add_store(parser)
     parser.add_argument("--dry-run", action="store_true", help="say what would go, and stop")
     add_workers(parser)
 

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from pagemill.cli.options import add_workers, positive, user_location, user_path
+from pagemill.cli.options import add_page_folder, add_workers, positive, user_location
 from pagemill.cli.result import Result, counted
 from pagemill.engine.errors import UserError
 
@@ -12,7 +12,7 @@ EXAMPLE = "pagemill ingest ./scans 'reports/**/*.pdf' --out ./pages"
 def add_arguments(parser: ArgumentParser) -> None:
     inputs = "files, folders, archives, globs or s3:// URLs"
     parser.add_argument("paths", nargs="+", type=user_location, metavar="PATH", help=inputs)
-    parser.add_argument("--out", type=user_path, required=True, metavar="DIR")
+    add_page_folder(parser)
     keep = "no filter for blank, tiny or duplicate pages, and no turning by content"
     parser.add_argument("--keep-all", action="store_true", help=keep)
     parser.add_argument("--dpi", type=positive, default=150, help="for PDFs (default: %(default)s)")

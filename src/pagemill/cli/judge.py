@@ -44,7 +44,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         recipes = f"gives [self_judge]: a TOML file or a shipped name ({', '.join(RECIPES)})"
         add("--recipe", default="production", metavar="R", help=recipes)
         add("--model", metavar="M", help="a model id or folder, in place of the recipe's")
-        out = "(default: among the releases of the store that PAGES is)" * (name == "pairs")
+        out = "a folder for the results"
+        out += " (default: among the releases of the store that PAGES is)" * (name == "pairs")
         add("--out", type=user_path, required=name != "pairs", metavar="DIR", help=out)
         if name != "check":
             add("--pairs", type=positive, metavar="N", help="to train on (default: the recipe's)")

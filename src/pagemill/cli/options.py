@@ -81,8 +81,24 @@ def add_release(parser: ArgumentParser, model_help: str) -> None:
     parser.add_argument("--model", metavar="ID_OR_DIR", help=model_help)
 
 
-def add_recipe(parser: ArgumentParser) -> None:
-    parser.add_argument("recipe", help=f"a TOML file or a shipped name: {', '.join(RECIPES)}")
+def add_page_folder(parser: ArgumentParser) -> None:
+    help = "a new or empty folder, or an earlier output to replace"
+    parser.add_argument("--out", type=user_path, required=True, metavar="DIR", help=help)
+
+
+def add_store(parser: ArgumentParser, default: str | None = "pagemill-store") -> None:
+    """Without a default, the option stands in for the recipe's store."""
+    usual = default or "the recipe's, or else pagemill-store"
+    help = f"a folder or s3:// URL for all work (default: {usual})"
+    parser.add_argument("--store", type=user_location, default=default, help=help)
+
+
+def add_recipe(parser: ArgumentParser, default: str | None = None) -> None:
+    help = f"a TOML file or a shipped name: {', '.join(RECIPES)}"
+    help += f" (default: {default})" * bool(default)
+    parser.add_argument(
+        "recipe", nargs=default and "?", default=default, metavar="RECIPE", help=help
+    )
     parser.add_argument(
         "--input",
         action="extend",

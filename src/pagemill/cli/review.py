@@ -4,7 +4,7 @@ from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from pagemill.cli.options import positive, user_location, user_path
+from pagemill.cli.options import add_store, positive, user_path
 from pagemill.cli.result import Result
 
 if TYPE_CHECKING:
@@ -36,8 +36,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def _add_action(parser: ArgumentParser, about: str, example: str) -> ArgumentParser:
     parser.description, parser.epilog = about, f"example: {example}"
-    store = "default: %(default)s"
-    parser.add_argument("--store", type=user_location, default="pagemill-store", help=store)
+    add_store(parser)
     # With a default of its own, this would undo a --json that came before the action.
     as_json = "print one JSON object"
     parser.add_argument("--json", action="store_true", default=SUPPRESS, help=as_json)

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from pagemill.cli.options import add_recipe, read_recipe, user_location
+from pagemill.cli.options import add_recipe, add_store, read_recipe
 from pagemill.cli.result import Result
 from pagemill.flows.stages import STAGES
 
@@ -11,11 +11,7 @@ EXAMPLE = "pagemill run local --input ./documents --until release"
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_recipe(parser)
-    parser.add_argument(
-        "--store",
-        type=user_location,
-        help="a folder or s3:// URL for all work (default: pagemill-store)",
-    )
+    add_store(parser, default=None)
     parser.add_argument(
         "--until",
         choices=STAGES,

@@ -3,10 +3,9 @@
 import json
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pagemill.cli.options import add_workers, make_folder
+from pagemill.cli.options import add_workers, make_folder, user_path
 from pagemill.cli.result import Result
 from pagemill.engine.errors import UserError
 
@@ -18,8 +17,10 @@ EXAMPLE = "pagemill score --truth OmniDocBench.json --pred ./predictions --out .
 
 def add_arguments(parser: ArgumentParser) -> None:
     truth = "OmniDocBench JSON, a page folder or a folder of <id>.md"
-    parser.add_argument("--truth", type=Path, required=True, metavar="PATH", help=truth)
-    parser.add_argument("--pred", type=Path, required=True, metavar="DIR", help="holds <id>.md")
+    parser.add_argument("--truth", type=user_path, required=True, metavar="PATH", help=truth)
+    parser.add_argument(
+        "--pred", type=user_path, required=True, metavar="DIR", help="holds <id>.md"
+    )
     parser.add_argument(
         "--protocol",
         choices=("strict", "omnidocbench"),
@@ -27,15 +28,15 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="strict (the default) also charges for invented content; omnidocbench follows v1.6",
     )
     out = "write pages.jsonl and report.html, with the worst pages, here"
-    parser.add_argument("--out", type=Path, metavar="DIR", help=out)
+    parser.add_argument("--out", type=user_path, metavar="DIR", help=out)
     add_workers(parser)
 
 
 def execute(options: Namespace) -> Result:
+    from pagemill.engine.filenames import markdown_files
     from pagemill.engine.scoring.averages import average, by_attribute, overall
     from pagemill.engine.scoring.folders import score_folder
     from pagemill.engine.scoring.truth import read_truth
-    from pagemill.engine.textfiles import markdown_files
     from pagemill.tasks.progress import show_progress
 
     if not options.pred.is_dir():

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from pagemill.cli.options import positive, user_location
+from pagemill.cli.options import add_store, positive
 from pagemill.cli.result import Result, printable
 from pagemill.engine.errors import UserError
 
@@ -23,8 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--list", action="store_true", help="list every page")
     parser.add_argument("--outcome", choices=_OUTCOMES, help="list the pages with this outcome")
     parser.add_argument("--reason", help="list the pages with this reason")
-    help = "default: %(default)s"
-    parser.add_argument("--store", type=user_location, default="pagemill-store", help=help)
+    add_store(parser)
 
 
 def execute(options: Namespace) -> Result:

@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from collections import Counter
 from typing import get_args
 
-from pagemill.cli.options import add_workers, positive, user_path
+from pagemill.cli.options import add_page_folder, add_workers, positive, user_path
 from pagemill.cli.result import Result, counted
 from pagemill.engine.document import Kind
 from pagemill.engine.errors import UserError
@@ -16,10 +16,10 @@ EXAMPLE = "pagemill synth --pages 100 --seed 1 --template article --language en 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--pages", type=positive, default=100, metavar="N", help="(default: %(default)s)")
+    add("--pages", type=positive, default=100, metavar="N", help="to make (default: %(default)s)")
     add("--seed", type=int, default=0, metavar="S", help="the same seed gives the same pages")
-    add("--out", type=user_path, required=True, metavar="DIR")
-    add("--dpi", type=positive, default=150, metavar="D", help="(default: %(default)s)")
+    add_page_folder(parser)
+    add("--dpi", type=positive, default=150, metavar="D", help="50 to 600 (default: %(default)s)")
     for name, kind, metavar, help in (
         ("template", str, "T", "a family, such as article or slide (default: all)"),
         ("language", str, "L", "en, zh-Hans, zh-Hant, mixed, or a language of the corpus"),

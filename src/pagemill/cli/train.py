@@ -22,8 +22,8 @@ EXAMPLE = "pagemill train pagemill-store --recipe wevisdoc --out ./checkpoint"
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     release = "a manifest, its folder, or a store for its newest release"
-    add("release", type=user_location, help=release)
-    add("--out", type=user_location, required=True, metavar="DIR", help="or an s3:// URL")
+    add("release", type=user_location, metavar="RELEASE", help=release)
+    add("--out", type=user_location, required=True, metavar="DIR", help="a folder or s3:// URL")
     model = "an id, folder or s3:// URL to start from (default: the recipe's, or the release's)"
     add("--model", metavar="M", help=model)
     add("--recipe", metavar="R", help=f"a TOML file or a shipped name: {', '.join(RECIPES)}")

@@ -106,5 +106,5 @@ def test_only_named_fonts_with_ink_count():
 def test_a_missing_font_is_named_with_its_package(monkeypatch):
     rest = {name: face for name, face in fonts.require_fonts().items() if name != "PTSans-Bold"}
     monkeypatch.setattr(fonts, "_installed", lambda: rest)
-    with pytest.raises(UserError, match=r"\(PT Sans\): run `\w+ install font"):
+    with pytest.raises(UserError, match=r"\(PT Sans\): run `.* install .*font[\w-]+`"):
         fonts.require_fonts()
