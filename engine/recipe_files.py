@@ -1,19 +1,32 @@
 """Reads a recipe from TOML, and words its mistakes for people."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from difflib import get_close_matches
 from os.path import expanduser
 from pathlib import Path
+from types import NoneType
 from typing import Any, get_args
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from pagemill.engine.errors import UserError
 from pagemill.engine.recipe import Recipe
 from pagemill.engine.textfiles import read_text
 
 _EXTEND = ', or start the file with extends = "local"'
+_TOP_KEYS = "extends", "inputs", "store", "seed"
+_TOML_FIXES = {
+    "[“”‘’„]": 'use straight quotes (")',
+    "[\xa0\u2000-\u200b\u3000]": "type its spaces again, since one is not a plain space",
+    r'"[^"]*\\': "write a path with /, and other text with backslashes in 'single quotes'",
+    r"^\s*(//|;)": "start a comment with #",
+    r"^\s*[\w.-]+:": "write key = value",
+    r"=\s*(True|False|None|null)\b": "write true or false, or leave the key out",
+    r"=\s*(?!true|false)[A-Za-z/.~]": "put text in quotes",
+}
+"""By what the line holds. It is never quoted, since it may hold a password."""
 
 
 def load_recipe(name: str, shipped: Mapping[str, Path]) -> Recipe:
@@ -35,10 +48,17 @@ def load_recipe(name: str, shipped: Mapping[str, Path]) -> Recipe:
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path)
     try:
-        return tomllib.loads(read_text(path))
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise UserError(f"{path} is not valid TOML: {error}; mend that line") from None
+        number = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(number[1]) - 1] if number else ""
+        fixes = (fix for sign, fix in _TOML_FIXES.items() if re.search(sign, line))
+        fix = "give each once" if str(error).startswith("Cannot") else next(fixes, "mend that line")
+        raise UserError(f"{path} is not valid TOML: {error}; {fix}") from None
+    except RecursionError:
+        raise UserError(f"{path} has brackets hundreds deep; a recipe needs a few") from None
 
 
 def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
@@ -54,11 +74,17 @@ def _anchor_paths(table: dict[str, Any], folder: Path) -> None:
     """Paths in a recipe file are relative to that file, wherever the command is run."""
 
     def anchor(value: object, key: str = "") -> object:
-        if isinstance(value, str) and "://" in value:
+        if not isinstance(value, str):
+            return value
+        if re.search(r"[\0-\x1f]", value):  # as "out\run" and "scans\new" are read
+            raise UserError(f"the path {value!r} has a backslash that TOML took for a code; use /")
+        if "://" in value:
             if key in ("inputs", "paths", "exclude", "store"):
                 return value
             raise UserError(f"{value} is a URL; give a local path")
-        return str(folder / expanduser(value)) if isinstance(value, str) else value
+        if re.match(r"[A-Za-z]:[/\\]|\\\\", value):
+            raise UserError(f"{value} is a Windows path; give this machine's, such as /mnt/c/scans")
+        return str(folder / expanduser(value.replace("\\", "/")))
 
     def members(name: str) -> list[Any]:
         return list(table[name].values()) if isinstance(table.get(name), dict) else []
@@ -88,6 +114,8 @@ def _explain(error: ValidationError) -> str:
     first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
     place = ".".join(map(str, first["loc"]))
     match first["type"]:
+        case "extra_forbidden" if len(first["loc"]) > 1 and first["loc"][-1] in _TOP_KEYS:
+            return f"unknown key {place}; move {first['loc'][-1]} above the first [table]"
         case "extra_forbidden":
             keys = _keys_beside(first["loc"])
             close = get_close_matches(str(first["loc"][-1]), keys, n=1)
@@ -111,5 +139,10 @@ def _explain(error: ValidationError) -> str:
 def _keys_beside(place: tuple[int | str, ...]) -> list[str]:
     owner: Any = Recipe
     for key in place[:-1]:
-        owner = get_args(owner)[1] if get_args(owner) else owner.model_fields[key].annotation
+        if isinstance(owner, type) and issubclass(owner, BaseModel):
+            owner = owner.model_fields[str(key)].annotation
+        else:  # a table of named tables
+            owner = get_args(owner)[1]
+        if NoneType in get_args(owner):
+            owner = get_args(owner)[0]
     return list(owner.model_fields)

@@ -53,9 +53,6 @@ class S3Path(str):
     def read_bytes(self) -> bytes:
         return s3.read(self)
 
-    def read_text(self, encoding: str = "utf-8") -> str:
-        return re.sub("\r\n?", "\n", self.read_bytes().decode(encoding))  # as a local file is read
-
     def glob(self, pattern: str) -> Iterator["S3Path"]:
         """Objects only."""
         wanted = pattern.split("/")

@@ -1,15 +1,14 @@
 """Ballots from folders: the output of `pagemill annotate`, or any parser's `<id>.md` files."""
 
-import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
 from pagemill.engine.consensus.ballots import Ballot, cast_ballot
 from pagemill.engine.errors import UserError
 from pagemill.engine.experts import TEXT_ONLY, WITNESS, Adapter
-from pagemill.engine.formats.markdown import MAX_CHARACTERS
+from pagemill.engine.filenames import composed, markdown_files
 from pagemill.engine.formats.reading_folder import READINGS, ReadingRow, read_readings
-from pagemill.engine.textfiles import markdown_files, read_text
+from pagemill.engine.scoring.folders import read_prediction
 
 Entry = tuple[str, Adapter, ReadingRow | Path | None]
 """An expert's name and adapter, and its reading of one page if it has one."""
@@ -43,14 +42,14 @@ def gather(folders: Sequence[Path]) -> dict[str, list[Entry]]:
 
 def _read_folder(folder: Path) -> tuple[Adapter, object, dict[str, ReadingRow | Path]]:
     if (folder / READINGS).is_file() and (rows := list(read_readings(folder / READINGS))):
-        return rows[0].adapter, (rows[0].adapter, rows[0].model), {_id(row.id): row for row in rows}
+        return (
+            rows[0].adapter,
+            (rows[0].adapter, rows[0].model),
+            {composed(row.id): row for row in rows},
+        )
     if not (files := markdown_files(folder)):
         raise UserError(f"{folder} has no {READINGS} and no <id>.md; give a parser's output")
-    return "markdown", folder.resolve(), {_id(name): path for name, path in files.items()}
-
-
-def _id(name: str) -> str:
-    return unicodedata.normalize("NFC", name)  # macOS spells accents in file names otherwise
+    return "markdown", folder.resolve(), dict(files)
 
 
 def ballot(entry: Entry) -> Ballot:
@@ -59,11 +58,11 @@ def ballot(entry: Entry) -> Ballot:
         size = reading.width, reading.height
         return cast_ballot(name, reading.adapter, reading.reply, reading.stop, size)
     reply, stop = "", "missing"
-    if reading and reading.stat().st_size > 4 * MAX_CHARACTERS:
-        stop = f"over {MAX_CHARACTERS:,} characters"
-    elif reading:
+    if reading:
         try:
-            reply, stop = read_text(reading), "stop"
+            reply, stop = read_prediction(reading), "stop"
+        except ValueError as error:
+            stop = str(error)
         except UserError:
             stop = "not UTF-8 text"
     return cast_ballot(name, adapter, reply, stop, (0, 0))

@@ -1,23 +1,26 @@
 """The pages of a page folder, or of a plain folder of images, for a command that reads them."""
 
 import io
+import os
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path, PurePath
+from pathlib import Path
+from typing import cast
 
+import cv2
+import numpy as np
 from PIL import Image
-from pydantic import TypeAdapter
 
 from pagemill.engine.errors import Rejected, UserError
-from pagemill.engine.formats.page_folder import METADATA, Row
-from pagemill.engine.formats.plain_png import read_plain_png
+from pagemill.engine.filenames import loose_finder, relative_name
+from pagemill.engine.formats.page_folder import METADATA, Row, has_metadata
 from pagemill.engine.identity import image_digest
-from pagemill.engine.images import encode_png
+from pagemill.engine.images import Pixels, encode_png
 from pagemill.engine.ingest.decode import open_document
 from pagemill.engine.ingest.drawn import LONGEST_SIDE, Drawn
 from pagemill.engine.ingest.listing import is_regular, list_paths
 from pagemill.engine.ingest.raster import count_pages, image_format
-from pagemill.engine.textfiles import parse_json, read_text
+from pagemill.engine.textfiles import parse_records, read_text
 
 _SUFFIXES = "avif bmp gif heic heif jp2 jpeg jpg pbm pdf pgm png ppm tif tiff webp"
 SUFFIXES = frozenset(_SUFFIXES.split())
@@ -51,7 +54,7 @@ class Seen:
 def list_pages(folder: Path) -> list[FolderPage]:
     if not folder.is_dir():
         raise UserError(f"{folder} is not a folder; name a page folder or a folder of images")
-    if (folder / METADATA).exists():
+    if has_metadata(folder):
         pages = _listed(folder / METADATA)
     else:
         paths = list_paths([folder])
@@ -68,15 +71,17 @@ def list_pages(folder: Path) -> list[FolderPage]:
 
 
 def _listed(metadata: Path) -> list[FolderPage]:
-    pages, adapter = [], TypeAdapter(_LayeredRow)
-    for number, line in enumerate(read_text(metadata).split("\n"), 1):
-        if line.strip():
-            row = parse_json(adapter, line, f"line {number} of {metadata} is not a page")
-            name = PurePath(row.file_name)
-            if not name.parts or name.is_absolute() or ".." in name.parts or "\0" in row.file_name:
-                raise UserError(f"line {number} of {metadata} names no file in it; mend file_name")
-            path, flags = metadata.parent / name, tuple(row.flags or ())
-            pages.append(FolderPage(row.name, path, row.text_layer or "", flags))
+    pages, folder = [], metadata.parent
+    alike = loose_finder(lambda: list_paths([folder]))
+    for row in parse_records(_LayeredRow, read_text(metadata), metadata, "a page"):
+        if not (name := relative_name(row.file_name)):
+            raise UserError(
+                f"row {len(pages) + 1} of {metadata} names no file in it ({row.file_name!r}); "
+                "make file_name relative to that folder"
+            )
+        if not os.path.lexists(path := folder / name) and len(found := alike(path)) == 1:
+            (path,) = found
+        pages.append(FolderPage(row.name, path, row.text_layer or "", tuple(row.flags or ())))
     return pages
 
 
@@ -96,15 +101,15 @@ def file_digest(page: FolderPage) -> str | None:
 def open_page(page: FolderPage) -> tuple[Seen, bytes]:
     """With its image as a PNG, upright and as `pagemill ingest` would draw it."""
     data = _read(page.path)
-    if image_format(data[:64]) == "PNG" and (size := _plain_size(data)):
-        return Seen(page, image_digest(data), *size), data
-    pixels = draw_page(page).pixels
-    return Seen(page, image_digest(data), pixels.shape[1], pixels.shape[0]), encode_png(pixels)
+    plain = _plain_pixels(data)
+    pixels = draw_page(page).pixels if plain is None else plain
+    seen = Seen(page, image_digest(data), pixels.shape[1], pixels.shape[0])
+    return seen, encode_png(pixels) if plain is None else data
 
 
 def draw_page(page: FolderPage) -> Drawn:
     data = _read(page.path)
-    if (pixels := read_plain_png(data, LONGEST_SIDE)) is not None:
+    if (pixels := _plain_pixels(data)) is not None:
         return Drawn(pixels, "unknown")
     if (format := image_format(data[:64])) is None:
         raise Rejected("unsupported", f"not an image; if it is a PDF, {_INGEST}")
@@ -124,14 +129,15 @@ def _read(path: Path) -> bytes:
         raise Rejected("unreadable", error.strerror or str(error)) from None
 
 
-def _plain_size(png: bytes) -> tuple[int, int] | None:
-    """The size of a sound PNG that drawing would not change, as those of a page folder are."""
+def _plain_pixels(png: bytes) -> Pixels | None:
+    """Of a sound PNG that drawing would not change, as a page folder's are, in less time."""
     try:
         with Image.open(io.BytesIO(png), formats=["PNG"]) as image:
-            if image.mode not in ("L", "RGB") or max(image.size) > LONGEST_SIDE:
+            special = {"icc_profile", "transparency", "Raw profile type exif"} & set(image.info)
+            if special or image.mode not in ("L", "RGB") or max(image.size) > LONGEST_SIDE:
                 return None
-            image.load()
-            special = image.getexif() or {"icc_profile", "transparency"} & set(image.info)
-            return None if special else image.size
+            image.verify()  # or libpng would complain on standard error
     except Exception:  # noqa: BLE001 (drawing it gives the reason)
         return None
+    pixels, metadata, _ = cv2.imdecodeWithMetadata(np.frombuffer(png, np.uint8), cv2.IMREAD_COLOR)
+    return None if len(metadata) else cast(Pixels | None, pixels)

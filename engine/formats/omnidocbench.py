@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from pathlib import PureWindowsPath
 from typing import Any
 
-from pydantic import TypeAdapter
+from pydantic import StrictStr
 
 from pagemill.engine.document import Kind, Outline
 from pagemill.engine.formats.latex import strip_delimiters
 from pagemill.engine.s3_path import Location
-from pagemill.engine.textfiles import Json, parse_json, read_text
+from pagemill.engine.textfiles import Json, parse_records, read_text
 
 KINDS: dict[str, Kind] = {
     "header": "header",
@@ -51,7 +51,7 @@ class _Annotation(Json):
     order: int | None = None
     ignore: bool | None = False
     poly: list[float] | None = None
-    text: str | None = None
+    text: StrictStr | None = None
     latex: str | None = None
     html: str | None = None
 
@@ -124,5 +124,4 @@ class Annotated(Json):
 def read_annotations(
     path: Location, read: Callable[[Location], str] = read_text
 ) -> list[Annotated]:
-    problem = f"{path} is not OmniDocBench JSON"
-    return parse_json(TypeAdapter(list[Annotated]), read(path), problem)
+    return list(parse_records(Annotated, read(path), path, "a page of OmniDocBench JSON"))

@@ -1,13 +1,14 @@
 """A page folder: images, `metadata.jsonl` and `rejects.jsonl`, as Hugging Face's `imagefolder`."""
 
 from collections.abc import Callable, Iterator
-from pathlib import PureWindowsPath
+from pathlib import Path, PureWindowsPath
 
-from pydantic import TypeAdapter
+from pydantic import StrictStr
 
 from pagemill.engine.document import Kind, Outline
+from pagemill.engine.errors import UserError
 from pagemill.engine.s3_path import Location
-from pagemill.engine.textfiles import Json, parse_json, read_text
+from pagemill.engine.textfiles import Json, parse_records, read_text
 
 METADATA, REJECTS = "metadata.jsonl", "rejects.jsonl"
 
@@ -15,7 +16,7 @@ METADATA, REJECTS = "metadata.jsonl", "rejects.jsonl"
 class RowBlock(Json):
     id: str = ""
     kind: Kind
-    markdown: str
+    markdown: StrictStr
     outline: Outline | None = None
     rotation: int = 0
 
@@ -25,7 +26,7 @@ class Row(Json):
     id: str | None = None
     source: str | None = None
     page: int | None = None
-    markdown: str | None = None
+    markdown: StrictStr | None = None  # as a number, 007 or 12.50 would have lost digits
     blocks: list[RowBlock] | None = None
     family: str | None = None
     capture: str | None = None
@@ -44,7 +45,15 @@ class Row(Json):
 
 
 def read_rows(metadata: Location, read: Callable[[Location], str] = read_text) -> Iterator[Row]:
-    adapter = TypeAdapter(Row)
-    for number, line in enumerate(read(metadata).split("\n"), 1):
-        if line.strip():
-            yield parse_json(adapter, line, f"line {number} of {metadata} is not a page")
+    return parse_records(Row, read(metadata), metadata, "a page")
+
+
+def has_metadata(folder: Path) -> bool:
+    return (folder / METADATA).exists() or any(map(is_metadata, folder.iterdir()))
+
+
+def is_metadata(path: Location) -> bool:
+    """Under a name that only Windows takes for the right one, its labels would be passed over."""
+    if path.name != METADATA and path.name.lower().removesuffix(".txt") == METADATA:
+        raise UserError(f"{path} is not read under that name; rename it to {METADATA}")
+    return path.name == METADATA

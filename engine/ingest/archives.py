@@ -19,8 +19,8 @@ from typing import IO, cast
 
 from pagemill.engine.document import Reject
 from pagemill.engine.errors import Outage, Rejected
+from pagemill.engine.filenames import is_litter
 from pagemill.engine.identity import digest
-from pagemill.engine.ingest.buckets import is_litter
 from pagemill.engine.ingest.listing import Listed, as_text, on_disk
 
 MAX_MEMBERS = 1_000_000

@@ -5,14 +5,9 @@ from fnmatch import fnmatchcase
 
 from pagemill.engine import s3
 from pagemill.engine.errors import UserError
+from pagemill.engine.filenames import is_litter
 from pagemill.engine.s3_path import S3Path, literal_start
 from pagemill.engine.store import MARKER
-
-LITTER = {"Thumbs.db", "desktop.ini", "__MACOSX"}
-
-
-def is_litter(name: str) -> bool:
-    return name.startswith(".") or name in LITTER
 
 
 def find_objects(given: S3Path, stores: set[str]) -> Iterator[tuple[s3.Found, bool]]:

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from pagemill.engine.document import PICTURES, Block, Outline
 from pagemill.engine.errors import Rejected, UserError
+from pagemill.engine.filenames import composed
 from pagemill.engine.formats.markdown import parse_markdown, write_markdown
 from pagemill.engine.geometry import bounds
 from pagemill.engine.ingest.drawn import LONGEST_SIDE
@@ -14,8 +15,12 @@ from pagemill.engine.ingest.label_texts import read_label
 from pagemill.engine.ingest.labels import Label
 from pagemill.engine.metrics.text import printed
 from pagemill.engine.s3_path import Location
+from pagemill.engine.textfiles import without_front_matter
 
-_FRONT_MATTER = re.compile(r"\A---\n[\w-]+:.*\n(?:(?:[\w-]+:.*|[ \t#].*|- .*|)\n)*?---\n")
+# In JSON, \frac, \beta, \right and \times with one backslash each open with a control code.
+_UNPRINTED = re.compile(
+    r"[\0-\x08\x0b\x0c\x0e-\x1f]|\r(?:ight|ho\b)|\t(?:imes\b|heta\b|ext[a-z]*\{)"
+)
 _ENOUGH_TEXT = 200
 _LEAST_IN_COMMON = 0.2
 
@@ -38,12 +43,14 @@ def given_markdown(
 
 @lru_cache(maxsize=2)
 def _pages(text: str) -> list[str]:
-    return _FRONT_MATTER.sub("", text).rstrip("\n").removesuffix("\f").split("\f")
+    return without_front_matter(text).rstrip("\n").removesuffix("\f").split("\f")
 
 
 def given_blocks(label: Label, markdown: str, width: int, height: int) -> tuple[Block, ...]:
+    _check_undamaged(label, markdown)
     blocks: list[Block] = []
     for kind, text, outline, rotation in label.parts or [(None, markdown, (), 0)]:
+        text = composed(text)
         try:
             parsed = [Block("", kind)] if kind in PICTURES and kind else parse_markdown(text)
         except ValueError as error:
@@ -59,6 +66,27 @@ def given_blocks(label: Label, markdown: str, width: int, height: int) -> tuple[
     if not write_markdown(blocks):
         raise Rejected("bad_label", f"{label.source} has no text for this page")
     return tuple(blocks)
+
+
+def _check_undamaged(label: Label, markdown: str) -> None:
+    """A file that was once decoded wrongly is valid UTF-8 ever after."""
+    from ftfy import fix_encoding  # slow to import, and most runs have no labels
+
+    def is_garbled(line: str) -> bool:
+        return not line.isascii() and fix_encoding(line) != line
+
+    if markdown.startswith("{\\rtf"):
+        fault = "is rich text; save it as plain text"
+    elif "\ufffd" in markdown:
+        fault = "has U+FFFD, which stands for a character that was lost; type that character"
+    elif found := _UNPRINTED.search(markdown):
+        shown = markdown[found.start() :][:12]
+        fault = rf"has {shown!r}, which no page prints; mend it (in JSON, a backslash is \\)"
+    elif garbled := [line for line in markdown.split("\n") if is_garbled(line)]:
+        fault = f"has UTF-8 that was read as a code page ({garbled[0][:40]!r}); convert it again"
+    else:
+        return
+    raise Rejected("bad_label", f"{label.source} {fault}")
 
 
 def check_against_layer(label: Label, blocks: tuple[Block, ...], text_layer: str) -> None:

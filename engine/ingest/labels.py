@@ -2,24 +2,26 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from os.path import isfile
-from pathlib import Path
 
 from pagemill.engine.document import Kind, Outline, Reject
 from pagemill.engine.errors import UserError
+from pagemill.engine.filenames import MARKDOWN, composed, loose_finder, relative_name
 from pagemill.engine.formats.omnidocbench import KINDS, Annotated, read_annotations
-from pagemill.engine.formats.page_folder import METADATA, REJECTS, Row, read_rows
+from pagemill.engine.formats.page_folder import REJECTS, Row, is_metadata, read_rows
 from pagemill.engine.ingest.label_texts import LabelTexts
 from pagemill.engine.ingest.listing import Listed, list_files
-from pagemill.engine.s3_path import Location, S3Path
+from pagemill.engine.s3_path import Location
 
 Part = tuple[Kind | None, str, Outline, int]  # with its Markdown and its rotation
 """Some Markdown, with the kind and the place that its author gave it."""
 
-_LABEL_NAME = re.compile(r"\.(md|jsonl?)$", re.I)
+Finder = Callable[[Location, str], list[Location]]
+"""The files that a name may mean, in a label file of that folder."""
+
+_LABEL_NAME = re.compile(r"\.(md|jsonl?)(\.txt)?$", re.I)
 _PAGE_NAME = re.compile(r"\.(pdf|png|jpe?g|tiff?|webp|hei[cf]|avif|jp2|bmp|gif|p[bgp]m|mpo)$", re.I)
 
 
@@ -60,27 +62,35 @@ def find_labels(
     """`plain` has the stamps of JSON files that are known to hold no labels."""
     found, texts = Labels({each.path: each for each in listing}), texts or LabelTexts()
     for sibling in _unlisted_markdown(listing):
-        if sibling not in found.files:
+        if sibling not in found.files and sibling.is_file():
             (found.files[sibling],) = list_files([sibling])
     # By the text of their paths, since taking a million of them apart is slow.
-    possible = [each for each in found.files.values() if _LABEL_NAME.search(each.source[-6:])]
+    possible = [each for each in found.files.values() if _LABEL_NAME.search(each.source[-10:])]
     texts.note_files(possible)
-    markdown = {str(each.path)[:-3] for each in possible if each.source[-3:].lower() == ".md"}
+    markdown = {_base(each.path) for each in possible if MARKDOWN.search(each.source[-7:])}
     by_name: dict[str, list[Location]] = defaultdict(list)
     beside: dict[str, list[Location]] = defaultdict(list)  # by a Markdown file's path, less ".md"
     for each in listing if possible else ():
         if bases := _bases(each):
-            by_name[each.path.name].append(each.path)
-            for base in markdown.intersection(bases):
+            by_name[composed(each.path.name)].append(each.path)
+            for base in markdown.intersection(map(composed, bases)):
                 beside[base].append(each.path)
 
+    alike = loose_finder(lambda: [each.path for each in listing])
+
+    def inside(folder: Location, name: str) -> list[Location]:
+        if not (relative := relative_name(name)):
+            return []
+        path = folder / str(relative)
+        return [path] if path in found.files or path.is_file() else alike(path)
+
     for each in possible:
-        if each.path.name == METADATA:
-            claims = _page_folder(each, found.files, texts)
+        if is_metadata(each.path):
+            claims = _page_folder(each, inside, texts)
             found.files.pop(each.path.with_name(REJECTS), None)
         elif each.stamp not in plain and _is_omnidocbench(each, texts):
-            claims = _omnidocbench(each, by_name, found.files, texts)
-        elif each.path.suffix.lower() == ".md" and (owners := beside.get(str(each.path)[:-3])):
+            claims = _omnidocbench(each, by_name, inside, texts)
+        elif MARKDOWN.search(each.source[-7:]) and (owners := beside.get(_base(each.path))):
             claims = iter([(each.path.stem, owners, Label(each.source, each.path))])
         else:
             continue
@@ -96,6 +106,10 @@ def find_labels(
     return found
 
 
+def _base(markdown: Location) -> str:
+    return composed(MARKDOWN.sub("", str(markdown)))
+
+
 def _bases(listed: Listed) -> tuple[str, ...]:
     """The paths, less ".md", that a page's Markdown may have."""
     path = str(listed.path)
@@ -104,14 +118,15 @@ def _bases(listed: Listed) -> tuple[str, ...]:
 
 def _unlisted_markdown(listing: Sequence[Listed]) -> Iterator[Location]:
     """Where only the images were named, as by a glob."""
-    in_folder = cache(lambda folder: set(folder.glob("*.md")))  # one request, not one for each
+
+    @cache  # one request for a folder, not one for each of its files
+    def in_folder(folder: Location) -> dict[str, Location]:
+        return {_base(path): path for path in folder.glob("*") if MARKDOWN.search(path.name)}
+
     for each in listing:
-        for name in () if each.with_folder else (f"{base}.md" for base in _bases(each)):
-            if isinstance(each.path, S3Path):
-                if name in in_folder(each.path.parent):
-                    yield S3Path(name)
-            elif isfile(name):  # noqa: PTH113
-                yield Path(name)
+        for base in () if each.with_folder else _bases(each):
+            if path := in_folder(each.path.parent).get(composed(base)):
+                yield path
 
 
 def _attach(found: Labels, name: str, owners: list[Location], label: Label) -> None:
@@ -128,21 +143,13 @@ def _attach(found: Labels, name: str, owners: list[Location], label: Label) -> N
         (found.files[path],) = list_files([path])
 
 
-def _inside(folder: Location, name: str, listed: Container[Location]) -> list[Location]:
-    """A label file may name only what lies under its own folder."""
-    relative = Path(name.replace("\\", "/"))
-    outside = relative.is_absolute() or ".." in relative.parts
-    path = folder / relative
-    return [path] if not outside and (path in listed or path.is_file()) else []
-
-
 def _page_folder(
-    listed: Listed, files: Container[Location], texts: LabelTexts
+    listed: Listed, inside: Finder, texts: LabelTexts
 ) -> Iterator[tuple[str, list[Location], Label]]:
     for row in read_rows(listed.path, texts.read):
         yield (
             row.file_name or "is named in file_name",
-            _inside(listed.path.parent, row.file_name, files),
+            inside(listed.path.parent, row.file_name),
             row_label(listed.source, row),
         )
 
@@ -161,13 +168,13 @@ def row_label(source: str, row: Row) -> Label:
 
 
 def _is_omnidocbench(listed: Listed, texts: LabelTexts) -> bool:
-    if (path := listed.path).suffix.lower() != ".json" or not path.is_file():
+    if (path := listed.path).suffix.lower() not in (".json", ".jsonl") or not path.is_file():
         return False
     if listed.stamp in texts.known:  # no other JSON is ever kept
         return True
     try:
         with path.open("rb") as file:
-            head = file.read(1 << 20).replace(b"\0", b"")  # so that UTF-16 gets its own message
+            head = file.read(1 << 20).replace(b"\0", b"")  # as in UTF-16
     except OSError:
         return False
     return b'"layout_dets"' in head and b'"image_path"' in head
@@ -176,19 +183,20 @@ def _is_omnidocbench(listed: Listed, texts: LabelTexts) -> bool:
 def _omnidocbench(
     listed: Listed,
     by_name: dict[str, list[Location]],
-    files: Container[Location],
+    inside: Finder,
     texts: LabelTexts,
 ) -> Iterator[tuple[str, list[Location], Label]]:
     folder = listed.path.parent
     nearby: dict[str, list[Location]] = defaultdict(list)
     for path in [*folder.glob("*"), *folder.glob("*/*")]:
         if _PAGE_NAME.search(path.name):
-            nearby[path.stem].append(path)
+            nearby[composed(path.stem)].append(path)
     for page in read_annotations(listed.path, texts.read):
         # By its stem too, since a set of PDFs is annotated on images that may not be kept.
-        alike = nearby.get(page.id) or by_name.get(page.image.name, [])
-        named = [path for path in alike if path.name == page.image.name]
-        owners = _inside(folder, page.page_info.image_path, files) or named or alike
+        name = composed(page.image.name)
+        alike = nearby.get(composed(page.id)) or by_name.get(name, [])
+        named = [path for path in alike if composed(path.name) == name]
+        owners = inside(folder, page.page_info.image_path) or named or alike
         yield page.image.name, owners, _annotated(listed, page)
 
 

@@ -15,8 +15,9 @@ from pathlib import Path
 
 from pagemill.engine import s3
 from pagemill.engine.errors import Outage, UserError
+from pagemill.engine.filenames import LITTER, is_litter
 from pagemill.engine.identity import digest
-from pagemill.engine.ingest.buckets import LITTER, find_objects, is_litter
+from pagemill.engine.ingest.buckets import find_objects
 from pagemill.engine.s3_path import Location, S3Path
 from pagemill.engine.store import MARKER
 

@@ -1,7 +1,6 @@
 """How many pages of a folder have each attribute, empty cells included (WeVisDoc 3.2)."""
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
@@ -9,10 +8,9 @@ from typing import Any, get_args
 from pagemill.engine.document import Kind
 from pagemill.engine.errors import UserError
 from pagemill.engine.formats.folder_images import FolderPage, list_pages
-from pagemill.engine.formats.page_folder import METADATA
+from pagemill.engine.formats.page_folder import METADATA, read_rows
 from pagemill.engine.synth.families import COLUMNS, NAMES
 from pagemill.engine.synth.text import LANGUAGES
-from pagemill.engine.textfiles import read_text
 
 MOST_VALUES = 64
 _NONE = "(none)"
@@ -41,9 +39,8 @@ def describe(folder: Path) -> list[Described]:
     pages = list_pages(folder)  # which refuses a row that is not a page
     if not (folder / METADATA).exists():
         return [Described(page, {}) for page in pages]
-    lines = filter(str.strip, read_text(folder / METADATA).split("\n"))
-    rows = zip(pages, map(json.loads, lines), strict=True)
-    return [Described(page, _fields(row)) for page, row in rows]
+    rows = zip(pages, read_rows(folder / METADATA), strict=True)
+    return [Described(page, _fields(row.model_dump(exclude_unset=True))) for page, row in rows]
 
 
 def known_fields(pages: Sequence[Described]) -> list[str]:
@@ -80,16 +77,22 @@ def coverage(pages: Sequence[Described], by: str | None, fields: Sequence[str]) 
     return counts
 
 
-def coverage_markdown(counts: Coverage, by: str | None) -> str:
-    """One table, and a second for elements, which are many."""
-    tables = []
+def coverage_tables(counts: Coverage) -> Iterator[tuple[list[str], dict[str, list[int]]]]:
+    """The heads and the rows of one table, and of a second for elements, which are many."""
     for fields in ([f for f in counts if f != "element"], [f for f in counts if f == "element"]):
-        if not fields:
-            continue
-        columns = [(f, value) for f in fields for value in next(iter(counts[f].values()))]
-        heads = [f"{v} col." if f == "columns" else v for f, v in columns]
-        rows = [[by or "", *heads], ["---", *["--:"] * len(columns)]]
-        rows += [[name, *(str(counts[f][name][v]) for f, v in columns)] for name in counts["pages"]]
+        if columns := [(f, value) for f in fields for value in next(iter(counts[f].values()), ())]:
+            heads = [f"{v} col." if f == "columns" else v for f, v in columns]
+            yield (
+                heads,
+                {name: [counts[f][name][v] for f, v in columns] for name in counts["pages"]},
+            )
+
+
+def coverage_markdown(counts: Coverage, by: str | None) -> str:
+    tables = []
+    for heads, groups in coverage_tables(counts):
+        rows = [[by or "", *heads], ["---", *["--:"] * len(heads)]]
+        rows += [[name, *map(str, own)] for name, own in groups.items()]
         tables.append("\n".join(f"| {' | '.join(map(_cell, row))} |" for row in rows))
     return "\n\n".join(tables)
 

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from pydantic_core import to_json
+
 from pagemill.engine.document import Decision
 from pagemill.engine.errors import UserError
 from pagemill.engine.identity import digest
@@ -18,6 +20,7 @@ from pagemill.engine.review.decisions import (
 )
 from pagemill.engine.review.studio import Task, read_export
 from pagemill.engine.store import Store
+from pagemill.engine.textfiles import json_records, read_text
 
 
 @dataclass(frozen=True)
@@ -69,9 +72,11 @@ def import_decisions(store: Store, paths: Sequence[Path]) -> Imported:
 
     known = {each.id for each in history}
     new = [each for each in decisions if each.id not in known]
-    # The files hold more than is read from them: refused work, drafts, other controls.
+    # The files hold more than is read from them: refused work, drafts, other controls. Each is
+    # kept as one array in UTF-8, which `forget` and `collect` can search.
     for path in paths:
-        store.create(f"review/imports/{digest(data := path.read_bytes())}.json", data)
+        data = to_json([task for _, task in json_records(read_text(path), path)])
+        store.create(f"review/imports/{digest(data)}.json", data)
     if new:
         record_decisions(store, new)
     before, after = in_force(history), in_force(history + new)

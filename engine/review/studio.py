@@ -4,11 +4,11 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, get_args
 
-from pydantic import AwareDatetime, TypeAdapter
+from pydantic import AwareDatetime
 
 from pagemill.engine.document import Kind
 from pagemill.engine.errors import UserError
-from pagemill.engine.textfiles import Json, parse_json, read_text
+from pagemill.engine.textfiles import Json, parse_records, read_text
 
 # The names of the controls, by which each result says what it is.
 IMAGE, BOX, KIND, DOUBT, TEXT, ORDER = "image", "box", "kind", "doubt", "text", "order"
@@ -110,13 +110,9 @@ class Task(Json):
 
 def read_export(path: Path) -> list[Task]:
     problem = f"{path} is not Label Studio's JSON export"
-    text = read_text(path)
-    if text.lstrip().startswith("{"):  # one task, as the API gives it
-        found = [parse_json(TypeAdapter(Task), text, problem)]
-    elif text.lstrip().startswith("["):
-        found = parse_json(TypeAdapter(list[Task]), text, problem)
-    else:
+    if path.suffix.lower() == ".zip" or (text := read_text(path)).lstrip()[:1] not in ("[", "{"):
         raise UserError(f"{problem}; export the project in the format JSON")
+    found = list(parse_records(Task, text, path, "a task of Label Studio's JSON export"))
     if any(task.data is None for task in found):
         raise UserError(f"{problem}: a task has no data; choose the format JSON, not JSON-MIN")
     return found

@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from pydantic import TypeAdapter
-
 from pagemill.engine.document import FURNITURE
+from pagemill.engine.errors import UserError
+from pagemill.engine.filenames import composed
 from pagemill.engine.identity import digest
 from pagemill.engine.ingest.families import group_twins
 from pagemill.engine.metrics.text import printed
 from pagemill.engine.scoring.pages import Truth
-from pagemill.engine.textfiles import Json, parse_json, read_text
+from pagemill.engine.textfiles import Json, parse_records, read_text
 
 # As `pagemill ingest` and OmniDocBench name a document's pages.
 _NUMBERED = re.compile(r"(.+?)(?:_p\d{4,}|\.pdf_\d+|_page_\d+)")
@@ -26,13 +26,11 @@ class _Entry(Json):
 
 
 def read_documents(path: Path) -> dict[str, str]:
-    adapter, lines = TypeAdapter(_Entry), enumerate(read_text(path).split("\n"), 1)
-    entries = (
-        parse_json(adapter, line, f"line {number} of {path} is not an id with its document")
-        for number, line in lines
-        if line.strip()
-    )
-    return {each.id: each.document for each in entries}
+    documents: dict[str, str] = {}
+    for each in parse_records(_Entry, read_text(path), path, "an id with its document"):
+        if documents.setdefault(composed(each.id), each.document) != each.document:
+            raise UserError(f"{path} puts the page {each.id} in two documents; remove one")
+    return documents
 
 
 def families(truths: Sequence[Truth], stated: Mapping[str, str]) -> list[str]:

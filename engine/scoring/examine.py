@@ -9,6 +9,7 @@ from pagemill.engine.diagnosis.features import features_of
 from pagemill.engine.diagnosis.marks import Marks, mark
 from pagemill.engine.document import Block, Capture
 from pagemill.engine.errors import Rejected
+from pagemill.engine.filenames import composed, markdown_files
 from pagemill.engine.formats.markdown import parse_markdown, write_markdown
 from pagemill.engine.formats.reading_folder import READINGS, ReadingRow, read_readings
 from pagemill.engine.formats.replies import parse_reply
@@ -19,7 +20,6 @@ from pagemill.engine.scoring.faults import Faults, find_faults, seconded
 from pagemill.engine.scoring.folders import read_prediction
 from pagemill.engine.scoring.originals import Original, draw_original, placed_on
 from pagemill.engine.scoring.pages import Truth
-from pagemill.engine.textfiles import markdown_files
 
 Prediction = Path | ReadingRow
 _STOPS = {"length": "cut off by the token limit", "repetition": "stopped in a loop"}
@@ -59,7 +59,7 @@ class _Read(NamedTuple):
 def read_predictions(folder: Path) -> dict[str, Prediction]:
     """`pagemill annotate` writes no Markdown for an unusable reply, but the reply tells why."""
     rows = read_readings(folder / READINGS) if (folder / READINGS).exists() else ()
-    return {**{row.id: row for row in rows}, **markdown_files(folder)}
+    return {**{composed(row.id): row for row in rows}, **markdown_files(folder)}
 
 
 def describe(subject: Subject) -> tuple[float, ...] | Rejected:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pagemill.engine.document import Block
 from pagemill.engine.errors import Rejected, UserError
+from pagemill.engine.filenames import composed
 from pagemill.engine.formats.folder_images import SUFFIXES, FolderPage, draw_page, list_pages
 from pagemill.engine.formats.page_folder import METADATA
 from pagemill.engine.ingest.decode import open_document, survey
@@ -51,11 +52,11 @@ def find_originals(truth: Path, folder: Path | None, ids: Sequence[str]) -> dict
 def _originals(folder: Path, ids: Sequence[str], *, deep: bool) -> Iterator[tuple[str, Original]]:
     named: dict[str, list[FolderPage]] = defaultdict(list)
     if (folder / METADATA).exists():
-        named |= {page.id: [page] for page in list_pages(folder)}
+        named |= {composed(page.id): [page] for page in list_pages(folder)}
     else:
         for path in list_paths([folder]) if deep else folder.iterdir():
             if path.suffix[1:].lower() in SUFFIXES:
-                named[path.stem].append(FolderPage(path.stem, path))
+                named[composed(path.stem)].append(FolderPage(path.stem, path))
     for id in ids:
         part = None if id in named else _PAGE_OF.fullmatch(id)
         pages = named.get(part[1] if part else id, [])

@@ -7,12 +7,13 @@ from typing import Any
 
 from pagemill.engine.document import FURNITURE, PICTURES, Block, Kind, Outline
 from pagemill.engine.errors import UserError
+from pagemill.engine.filenames import composed, markdown_files
 from pagemill.engine.formats.markdown import block_markdown, parse_markdown, segment_blocks
 from pagemill.engine.formats.omnidocbench import Annotated, Element, read_annotations
-from pagemill.engine.formats.page_folder import METADATA, Row, read_rows
+from pagemill.engine.formats.page_folder import METADATA, Row, has_metadata, read_rows
 from pagemill.engine.formats.segments import segments
 from pagemill.engine.scoring.pages import Truth
-from pagemill.engine.textfiles import markdown_files, read_text
+from pagemill.engine.textfiles import read_text, without_front_matter
 
 _CATEGORIES: dict[Kind, str] = {
     "title": "title",
@@ -35,15 +36,15 @@ _Part = tuple[Kind | None, str, Outline]
 def read_truth(path: Path, option: str = "--truth") -> list[Truth]:
     if not path.exists():
         raise UserError(f"no file or folder at {path}; check {option}")
-    if path.suffix.lower() in (".md", ".jsonl") and not path.is_dir():
+    if (path.suffix.lower() == ".md" or path.name == METADATA) and not path.is_dir():
         raise UserError(f"{path} is one file of a set; give {option} its folder")
     if not path.is_dir():
         truths = [_from_annotations(page) for page in read_annotations(path)]
-    elif (path / METADATA).exists():
+    elif has_metadata(path):
         truths = [_from_row(row) for row in read_rows(path / METADATA) if row.markdown is not None]
     else:
-        files = markdown_files(path)
-        truths = [_from_markdown(id, [(None, read_text(at), ())], {}) for id, at in files.items()]
+        texts = {id: without_front_matter(read_text(at)) for id, at in markdown_files(path).items()}
+        truths = [_from_markdown(id, [(None, text, ())], {}) for id, text in texts.items()]
     if not truths:
         raise UserError(f"{path} has no labelled page; give .md files, a page folder or JSON")
     ((id, count),) = Counter(truth.id for truth in truths).most_common(1)
@@ -70,7 +71,8 @@ def _values(attributes: dict[str, Any]) -> dict[str, tuple[str, ...]]:
 def _from_row(row: Row) -> Truth:
     parts: list[_Part] = [(b.kind, b.markdown, b.outline or ()) for b in row.faithful_blocks]
     attributes = {name: getattr(row, name, None) for name in _ATTRIBUTES}
-    truth = _from_markdown(row.name, parts or [(None, row.markdown or "", ())], _values(attributes))
+    whole: list[_Part] = [(None, row.markdown or "", ())]
+    truth = _from_markdown(composed(row.name), parts or whole, _values(attributes))
     document = row.family or row.source or getattr(row, "parent", None)
     return replace(truth, annotated=bool(parts), document=document and str(document))
 
@@ -107,7 +109,7 @@ def _from_markdown(id: str, parts: list[_Part], attributes: dict[str, tuple[str,
 
 
 def _from_annotations(page: Annotated) -> Truth:
-    id, scored, ignored = page.id, page.elements, page.ignored
+    id, scored, ignored = composed(page.id), page.elements, page.ignored
     blocks: list[Block] = []
     unordered = set()
     roles: dict[str, Kind] = {}

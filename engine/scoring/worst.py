@@ -12,9 +12,8 @@ from pagemill.engine.formats.markdown import parse_markdown, write_markdown
 from pagemill.engine.metrics.align import align
 from pagemill.engine.report.pages import render
 from pagemill.engine.scoring.averages import COLUMNS, Average
-from pagemill.engine.scoring.folders import Scored
+from pagemill.engine.scoring.folders import Scored, read_prediction
 from pagemill.engine.scoring.pages import METRICS, Truth
-from pagemill.engine.textfiles import read_text
 
 WORST_PAGES = 25
 _SHOWN_CHARACTERS = 20_000  # of one prediction
@@ -40,7 +39,7 @@ def worst_pages_html(
         metrics=METRICS,
         averages=averages,
         pages=[
-            (each, [*_differences(truth, "" if each.note else read_text(files[truth.id]))])
+            (each, [*_differences(truth, "" if each.note else read_prediction(files[truth.id]))])
             for each, truth in worst
             if each.score.worst_error
         ],

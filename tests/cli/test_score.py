@@ -150,11 +150,11 @@ def test_a_looping_reply_gets_a_bad_score(score, unit):
 
 def test_bad_files_are_named(score, tmp_path):
     (tmp_path / "truth.json").write_text('[{"page_info": {}}]')
-    assert "is not OmniDocBench JSON: Field required at 0.page_info" in score(
+    assert "is not a page of OmniDocBench JSON: Field required at page_info" in score(
         tmp_path / "truth.json", {}
     )
     assert "no folder at" in score({"a": PAGE}, tmp_path / "nowhere")
-    assert "a.md is not UTF-8" in score({"a": PAGE}, {"a": PAGE.encode("utf-16")})
+    assert "a.md is not UTF-8" in score({"a": PAGE}, {"a": "café".encode("cp1252")})
 
 
 def test_the_report_marks_differences_and_keeps_markup_as_text(score, tmp_path):

@@ -121,7 +121,7 @@ def test_any_number_of_experts(verdict):
 
 def test_a_missing_or_unreadable_file_is_a_named_fault_and_no_vote(run):
     both = {"a": PAGE, "b": PAGE}
-    summary = run(both, both, {"a": PAGE.encode("utf-16")})
+    summary = run(both, both, {"a": "café".encode("cp1252")})
     assert summary["faults"] == {"expert2: not UTF-8 text": 1, "expert2: missing": 1}
     assert (summary["review"], summary["accepted_blocks"]) == (2, 0)
 

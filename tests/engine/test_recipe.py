@@ -18,9 +18,10 @@ def test_one_setting_moves_an_expert_to_a_server(tmp_path):
     assert recipe.stage1 == load_recipe("local", RECIPES).stage1
 
 
-def test_a_file_saved_by_notepad_reads_the_same(tmp_path):
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
     text = 'extends = "local"\n[synth]\npages = 7\n'
-    assert load(tmp_path, text.replace("\n", "\r\n"), "utf-8-sig") == load(tmp_path, text)
+    assert load(tmp_path, text.replace("\n", "\r\n"), encoding) == load(tmp_path, text)
 
 
 def test_paths_are_relative_to_the_file(tmp_path):
@@ -28,6 +29,11 @@ def test_paths_are_relative_to_the_file(tmp_path):
     recipe = load(tmp_path, text)
     assert recipe.inputs == (tmp_path / "scans",)
     assert (recipe.store, recipe.student.model) == (tmp_path / "out", str(tmp_path / "model"))
+
+
+def test_a_backslash_parts_a_relative_path(tmp_path):
+    recipe = load(tmp_path, "extends = 'local'\n" + r"inputs = ['.\scans\new', 'a\*.pdf']")
+    assert recipe.inputs == (tmp_path / "scans/new", tmp_path / "a/*.pdf")
 
 
 def test_a_judges_folder_is_relative_to_the_file_but_a_served_name_is_kept(tmp_path):
@@ -58,6 +64,19 @@ def test_a_judges_folder_is_relative_to_the_file_but_a_served_name_is_kept(tmp_p
         ("[judge.big]\nadaptor = 'dots'", "judge.big.adaptor; did you mean adapter?"),
         ("[judge]\nadapter = 'dots'", "[judge.NAME]"),
         ("[synth\npages = 3", "not valid TOML"),
+        ("[self_judge]\nsidee = 3", "self_judge.sidee; did you mean side?"),
+        ("[stage1.lora]\nrnk = 3", "stage1.lora.rnk; did you mean rank?"),
+        ("[ingest]\ninputs = ['a']", "move inputs above the first [table]"),
+        ("store = “me:secret”", "line 2, column 9); use straight quotes"),
+        ("seed\xa0= 1", "not a plain space"),
+        ("seed = 1\nseed = 2\n", "line 3, column 9); give each once"),
+        ("store = out", "put text in quotes"),
+        ("store: out", "write key = value"),
+        (r'store = "C:\Users"', "write a path with /"),
+        (r'store = "out\run"', r"'out\run' has a backslash that TOML took for a code"),
+        (r"store = 'D:\out'", "is a Windows path"),
+        ("splits.probe = nan", "splits.probe = nan"),
+        pytest.param("a = " + "[" * 5000, "hundreds deep", id="deep"),
     ],
 )
 def test_a_mistake_gets_one_line_that_names_it(tmp_path, text, message):
@@ -68,8 +87,8 @@ def test_a_mistake_gets_one_line_that_names_it(tmp_path, text, message):
     assert "me:secret" not in str(error.value)
 
 
-def test_utf16_and_unknown_names_are_named(tmp_path):
-    with pytest.raises(UserError, match="not UTF-8"):
-        load(tmp_path, 'extends = "local"', "utf-16")
+def test_a_code_page_and_unknown_names_are_named(tmp_path):
+    with pytest.raises(UserError, match="not UTF-8 text: line 2 has the byte 0xE9"):
+        load(tmp_path, 'extends = "local"\n# café', "cp1252")
     with pytest.raises(UserError, match=r"no recipe lcoal.*local"):
         load_recipe("lcoal", RECIPES)

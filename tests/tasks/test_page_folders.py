@@ -98,7 +98,7 @@ def test_archives_nest_to_a_limit_and_bring_their_labels(ingest, files, page):
 
 
 def test_markdown_beside_a_file_is_its_label_however_it_was_saved(ingest, files, page):
-    for name in ("plain", "notepad", "olmocr", "wide", "empty"):
+    for name in ("plain", "notepad", "olmocr", "wide", "legacy", "empty"):
         page(name).save(files / f"{name}.png")
     page(1).save(files / "book.pdf", save_all=True, append_images=[page(2)])
     page(3).save(files / "whole.pdf", save_all=True, append_images=[page(4)])
@@ -108,6 +108,7 @@ def test_markdown_beside_a_file_is_its_label_however_it_was_saved(ingest, files,
         "notepad.png.MD": label.replace("\n", "\r\n").encode("utf-8-sig"),
         "olmocr.md": f"---\nprimary_language: en\ntags:\n  - a\n---\n{label}\n".encode(),
         "wide.md": label.encode("utf-16"),
+        "legacy.md": label.encode("cp1252"),
         "empty.md": b"\n",
         "book.md": b"First\n\fSecond\n",
         "whole.md": b"Both pages in one",
@@ -115,17 +116,17 @@ def test_markdown_beside_a_file_is_its_label_however_it_was_saved(ingest, files,
         (files / name).write_bytes(data)
     rows, rejects = ingest(files, "--keep-all")
     assert {id: row["markdown"] for id, row in rows.items()} == {
-        **dict.fromkeys(["plain", "notepad", "olmocr"], label),
+        **dict.fromkeys(["plain", "notepad", "olmocr", "wide"], label),
         "book_p0001": "First",
         "book_p0002": "Second",
     }
     assert [block["kind"] for block in rows["plain"]["blocks"]] == ["title", "text"]
     assert rejects == [
-        (n, "bad_label") for n in ("empty.png", "whole.pdf", "whole.pdf", "wide.png")
+        (n, "bad_label") for n in ("empty.png", "legacy.png", "whole.pdf", "whole.pdf")
     ]
     assert ingest(files / "pl*.png", "--keep-all")[0]["plain"]["markdown"] == label
     rows, _ = ingest(files, "--keep-all", "--no-labels")
-    assert (len(rows), {row["markdown"] for row in rows.values()}) == (9, {None})
+    assert (len(rows), {row["markdown"] for row in rows.values()}) == (10, {None})
 
 
 def test_notes_named_after_a_pdf_are_not_its_label(ingest, files):
@@ -185,7 +186,7 @@ def test_a_label_file_cannot_name_what_lies_outside_its_folder(ingest, files, pa
     (files / "metadata.jsonl").write_text("\n".join(map(json.dumps, rows)))
     assert ingest(files) == ({}, [("metadata.jsonl", "bad_label")] * 2)
     (files / "metadata.jsonl").write_text('{"file_name": "a.png"}\n{"file_name": ')
-    assert "line 2 of" in ingest(files)
+    assert "at line 2, column 15" in ingest(files)
 
 
 def test_all_four_turns_of_a_real_scan_come_out_upright(ingest, shared):

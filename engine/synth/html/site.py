@@ -1,12 +1,13 @@
 """Answers every request of one document from its folder, so the browser needs no file access."""
 
-import re
 from base64 import b64encode
+from os.path import lexists
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from pagemill.engine.errors import Rejected
+from pagemill.engine.filenames import loose_finder
 from pagemill.engine.synth.html.files import ASSETS, DOCUMENTS, MAX_ASSET_BYTES, read_inside
 
 # One level down, so that `../x` and `/x` are seen to leave the folder instead of landing in it.
@@ -16,7 +17,6 @@ _POLICY = (
     "sandbox allow-same-origin; default-src 'none'; "
     "style-src * data: 'unsafe-inline'; img-src * data:; font-src * data:"
 )
-_DECLARED = re.compile(rb"<meta[^<>]{0,200}charset|<\?xml[^<>]{0,200}encoding", re.IGNORECASE)
 
 
 class Site:
@@ -24,6 +24,7 @@ class Site:
         self.url = f"{_ROOT}document{path.suffix.lower()}"
         self._folder, self._content = path.parent, content
         self._type = DOCUMENTS[path.suffix.lower()] + _charset(content)
+        self._alike = loose_finder(lambda: self._folder.rglob("*"))
         self.rewind()
 
     def rewind(self) -> None:
@@ -55,6 +56,8 @@ class Site:
         name = unquote(urlsplit(url).path).removeprefix(urlsplit(_ROOT).path)
         if not url.startswith(_ROOT) or not (kind := ASSETS.get(Path(name).suffix.lower())):
             return "", b""
+        if not lexists(path := self._folder / name) and len(found := self._alike(path)) == 1:
+            name = str(found[0].relative_to(self._folder))
         try:
             body = read_inside(self._folder, name, self._allowance)
         except Rejected:
@@ -68,9 +71,9 @@ def as_written(url: str) -> str:
 
 
 def _charset(content: bytes) -> str:
-    """Browsers recognise undeclared UTF-8 in a local file, but not in what is served to them."""
+    """Valid UTF-8 is UTF-8: an editor that saves it so leaves an older <meta charset> standing."""
     try:
         content.decode()
     except UnicodeDecodeError:
         return ""
-    return "" if _DECLARED.search(content) else "; charset=utf-8"
+    return "" if b"\x1b$" in content else "; charset=utf-8"  # ISO-2022-JP is all ASCII

@@ -11,7 +11,8 @@ from hashlib import blake2b
 from pathlib import Path
 
 from pagemill.engine.errors import UserError
-from pagemill.engine.formats.markdown import parse_markdown
+from pagemill.engine.formats.markdown import segment_blocks
+from pagemill.engine.formats.segments import segments
 from pagemill.engine.identity import digest
 from pagemill.engine.synth.fonts import backup_font, lacking
 from pagemill.engine.synth.scripts import CHINESE, detect_language, main_script, script_of
@@ -111,7 +112,11 @@ def _paragraphs(source: Source) -> Iterator[str]:
     text = unicodedata.normalize("NFC", _INVISIBLE.sub("", source.text))
     if source.markdown:
         prose = ("text", "list", "caption", "footnote")
-        paragraphs = [block.text for block in parse_markdown(text) if block.kind in prose]
+        try:  # by segments, since a book may be longer than a page is allowed to be
+            blocks = [block for each in segments(text) for block in segment_blocks(each)]
+        except ValueError as error:
+            raise UserError(f"{source.name} cannot be read: {error}; mend or move it") from None
+        paragraphs = [block.text for block in blocks if block.kind in prose]
     else:
         # Lines are either wrapped within paragraphs, or each one a paragraph.
         paragraphs = re.split(r"\n\s*\n|(?<=[.!?。！？؟।])\s*\n", text)

@@ -105,7 +105,9 @@ def test_what_would_be_a_guess_is_refused_and_the_page_stays_open(desk, task, ed
     assert [(each["reason"], each["source"]) for each in found["refused"]] == [(reason, "a.pdf")]
     assert (desk.decisions["a"].ruling, desk.decisions["a"].blocks) == ("unsettled", ())
     (kept,) = desk.store.names("review/imports/*")
-    assert desk.store.read(kept) == (desk.folder / "export.json").read_bytes()
+    assert json.loads(desk.store.read(kept)) == json.loads(
+        (desk.folder / "export.json").read_bytes()
+    )
     assert desk.export() == [task]
 
 
@@ -169,6 +171,6 @@ def test_other_files_are_named(desk, task):
         assert fix in desk.run("import", path)
     stranger = desk.answer(task) | {"data": {"question": "0"}}
     assert "--store" in desk.load(stranger)
-    path.write_text(json.dumps([stranger, desk.answer(task)], indent=1), "utf-8-sig", None, "\r\n")
+    path.write_text(json.dumps([stranger, desk.answer(task)], indent=1), "utf-16", None, "\r\n")
     found = desk.run("import", path)
     assert (found["confirmed"], found["refused"][0]["reason"]) == (1, "unknown_task")

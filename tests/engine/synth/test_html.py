@@ -98,7 +98,13 @@ def test_a_long_document_keeps_every_block_once_and_loses_only_a_bad_page(run):
 
 
 @pytest.mark.parametrize(
-    ("head", "encoding"), [("", "utf-8"), ("", "utf-16"), ("<meta charset=gb2312>", "gbk")]
+    ("head", "encoding"),
+    [
+        ("", "utf-8"),
+        ("", "utf-16"),
+        ("<meta charset=gb2312>", "gbk"),
+        ("<meta charset=windows-1252>", "utf-8"),  # Word's page, saved again by an editor
+    ],
 )
 def test_encodings(run, head, encoding):
     assert said(run(f"{head}<p>中文 café".encode(encoding))) == [("text", "中文 café")]
@@ -125,6 +131,15 @@ def test_encodings(run, head, encoding):
 def test_inexact_pages_are_rejected(run, source, reason):
     outcome = run(source)
     assert not outcome.records and [each.reason for each in outcome.rejects] == [reason]
+
+
+def test_a_file_is_found_under_the_name_that_windows_knew_it_by(run, tmp_path):
+    (tmp_path / "own" / "cafe\u0301_files").mkdir()
+    (tmp_path / "own" / "cafe\u0301_files" / "Style.CSS").write_text(
+        "p:after{content:'é'}", "utf-16"
+    )
+    source = r'<link rel=stylesheet href="café_files\style.css"><p>caf'
+    assert said(run(source)) == [("text", "café")]
 
 
 def test_its_own_files_load_and_no_others(run, tmp_path):
