@@ -1,7 +1,8 @@
 """The record of one run, from which its summary, its report and `pagemill status` are made."""
 
 import json
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from uuid import uuid4
 
@@ -11,10 +12,12 @@ from pydantic_core import to_json
 from pagemill.engine.diagnosis.findings import Diagnosis, Score, Yield
 from pagemill.engine.judging.tally import Tally
 from pagemill.engine.ledger import Fate, amended, caps_of, count_pages
+from pagemill.engine.report.agreement import Agreement
 from pagemill.engine.samples.labelled import Labelled
 from pagemill.engine.store import Store
 from pagemill.engine.upkeep.diff import Diff
 
+_EXAMPLES = 12  # of each kind of page, for the report to choose from
 _LATEST = "runs/latest"
 _LATEST_NIGHT = "runs/latest-night"
 
@@ -73,6 +76,11 @@ class Run(BaseModel):
     rounds: list[Round] = []
     night: Night | None = None
     self_judge: Tally | None = None
+    agreement: Agreement | None = None
+
+    def add_examples(self, pages: Sequence[Labelled]) -> None:
+        """From all over, since the first few are pages of one file."""
+        self.examples += pages[:: math.ceil(len(pages) / _EXAMPLES) or 1]
 
     @property
     def report(self) -> str:

@@ -7,6 +7,7 @@ from prefect import flow
 from pagemill.engine.budget.offers import offer_to_stage_two
 from pagemill.engine.ledger import caps_of, count_pages
 from pagemill.engine.recipe import UNNAMED, Recipe, Source
+from pagemill.engine.report.agreement import measure_agreement
 from pagemill.engine.run import Made, Run, write_ledger
 from pagemill.engine.samples.labelled import Labelled
 from pagemill.engine.store import Store, prepare_store
@@ -19,8 +20,6 @@ from pagemill.tasks.release import release_stage_one
 from pagemill.tasks.samples import make_samples
 from pagemill.tasks.stage import StageResult
 from pagemill.tasks.synth import compile_html, make_examples, synthesise
-
-EXAMPLES = 4  # of each kind of page, in the report
 
 
 @flow(name="build")
@@ -41,9 +40,9 @@ def build(
         pages += html
 
     if reaches(until, "degrade"):
-        pages += _pages(run, "degraded views", degrade(store, recipe, pages))
+        pages += _views(run, "degraded views", degrade(store, recipe, pages))
         if resolved:
-            resolved += _pages(run, "views for Stage II", degrade(store, recipe, resolved))
+            resolved += _views(run, "views for Stage II", degrade(store, recipe, resolved))
 
     if reaches(until, "release"):
         samples = _counted(run, "samples", make_samples(store, recipe, pages)).done
@@ -72,14 +71,22 @@ def _real_pages(
     write_ledger(store, run, fates)
     run.given, run.flagged = len(found.given), found.flagged
     run.expert_calls, run.self_judge = spending.calls, spending.self_judge
-    run.examples += real.pages[:EXAMPLES] + real.resolved[:EXAMPLES]
+    run.agreement = measure_agreement(store) if reaches(until, "vote") else None
+    run.add_examples(real.pages + real.resolved)
     return real.pages, real.resolved
 
 
 def _pages(run: Run, name: str, result: StageResult) -> list[Labelled]:
     pages = [Labelled(ref) for ref in _counted(run, name, result).refs]
-    run.examples += pages[:EXAMPLES]
+    run.add_examples(pages)
     return pages
+
+
+def _views(run: Run, name: str, result: StageResult) -> list[Labelled]:
+    """The report shows a view beside its page."""
+    shown = [result.done[each.key] for each in run.examples if each.key in result.done]
+    run.examples += [Labelled(ref) for each in shown for ref in each.refs[:1]]
+    return [Labelled(ref) for ref in _counted(run, name, result).refs]
 
 
 def _counted(run: Run, name: str, result: StageResult) -> StageResult:

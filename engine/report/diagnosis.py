@@ -9,7 +9,7 @@ from pagemill.engine.document import Block
 from pagemill.engine.formats.markdown import parse_markdown
 from pagemill.engine.images import decode
 from pagemill.engine.report.diagnosis_pages import Shown, show_page
-from pagemill.engine.report.pages import render
+from pagemill.engine.report.pages import many, render
 from pagemill.engine.scoring.breakdown import Breakdown, Row
 from pagemill.engine.scoring.conventions import Fair
 from pagemill.engine.scoring.faults import Difference, Element, find_faults
@@ -61,11 +61,22 @@ def verdict(finding: Finding) -> str:
 
 def ranked(diagnosis: Diagnosis) -> list[Finding]:
     """The clusters that have probe samples, with those that call for something first."""
-    filled = (each for each in diagnosis.clusters if each.samples)
+    filled = (each for each in diagnosis.clusters if each.samples or each.families)
     return sorted(
         filled,
         key=lambda f: (f.action in ("none", "more_probe"), -(f.shrunk or 0), -(f.error or 0)),
     )
+
+
+def from_weights(diagnosis: Diagnosis) -> Diagnosis:
+    """A record without rounds names no actions. Its weights say what was done."""
+
+    def decided(each: Finding) -> Finding:
+        idle = "none" if each.families >= MIN_FAMILIES else "more_probe"
+        weak = each.weight > 1
+        return each.model_copy(update={"weak": weak, "action": "exposure" if weak else idle})
+
+    return diagnosis.model_copy(update={"clusters": [*map(decided, diagnosis.clusters)]})
 
 
 def shown_ids(diagnosis: Diagnosis) -> list[str]:
@@ -80,7 +91,8 @@ def conclusions(diagnosis: Diagnosis, breakdown: Breakdown | None = None) -> lis
     for each in clusters:
         advice = f"{_ACTIONS[each.action]}. {each.reason}"
         if verdict(each) == "weak":
-            error = f"error {each.shrunk:.2f}, against {diagnosis.overall:.2f} overall"
+            error = f"error {each.shrunk:.2f}"
+            error += f", against {diagnosis.overall:.2f} overall" if diagnosis.overall else ""
             found.append((True, f"Weak on {each.description}: {error}{_where(each)}. {advice}"))
         elif verdict(each) == "needs repair":
             found.append((True, f"On {each.description}, the parser may be blameless. {advice}"))
@@ -94,7 +106,7 @@ def conclusions(diagnosis: Diagnosis, breakdown: Breakdown | None = None) -> lis
     unsure = [each for each in clusters if verdict(each) == "too few to tell" and each.error]
     if suspect := [f for f in unsure if (f.error or 0) > 2 * (diagnosis.overall or 0)]:
         first = max(suspect, key=lambda each: (each.families, each.error))
-        error = f"{first.error:.2f} in {_many(first.families, 'document')}{_where(first)}"
+        error = f"{first.error:.2f} in {many(first.families, 'document')}{_where(first)}"
         found.append((False, f"Label more like “{first.description}” first: its error is {error}."))
     return sorted(found, key=lambda each: not each[0])
 
@@ -124,7 +136,7 @@ def _about(row: Row) -> str:
     parts = [f"{share} {next(iter(true))}" if len(true) == 1 else f"{share} wrong"]
     parts[0] += f" ({how})" * (len(true) > 1)
     parts += [f"{count:,} inserted" for fault, count in faults if fault == "inserted"]
-    where = f"{_many(row.faulty_pages, 'page')} of {_many(row.faulty_documents, 'document')}"
+    where = f"{many(row.faulty_pages, 'page')} of {many(row.faulty_documents, 'document')}"
     sentence = f"{COMPONENTS[row.component]}: {' and '.join(parts)}, on {where}."
     if row.seconded:
         sentence += f" The witness reads {row.seconded:,} the same, so check the truth there."
@@ -137,8 +149,19 @@ def _about(row: Row) -> str:
     return f"{sentence} The documents are too few to say that they fare worse than paragraphs."
 
 
-def _many(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def overview(diagnosis: Diagnosis, breakdown: Breakdown | None = None) -> dict[str, object]:
+    """What the templates' lists of findings and of clusters need."""
+    clusters = ranked(diagnosis)
+    ends = [end for each in clusters for end in (*(each.interval or ()), each.error or 0)]
+    return {
+        "diagnosis": diagnosis,
+        "conclusions": conclusions(diagnosis, breakdown),
+        "clusters": [(each, verdict(each)) for each in clusters],
+        "scale": max([*ends, 0.01]),
+        "least": MIN_FAMILIES,
+        "unit": "page" if breakdown else "sample",
+        "words": {**COMPONENTS, **_FAULTS, **_ACTIONS, **_CAUSES, **_EXCUSES},
+    }
 
 
 def report_html(
@@ -156,22 +179,15 @@ def report_html(
     for id, cluster in (cluster_of or {}).items():
         if id in pages and id not in cards.setdefault(cluster, []):
             cards[cluster].append(id)
-    ends = [end for each in clusters for end in (*(each.interval or ()), each.error or 0)]
     return render(
         "diagnosis.html",
         title=title,
-        diagnosis=diagnosis,
         breakdown=breakdown,
         notes=notes,
-        conclusions=conclusions(diagnosis, breakdown),
-        clusters=[(each, verdict(each)) for each in clusters],
-        scale=max([*ends, 0.01]),
         pages=pages,
         cards=cards,
         anchors={id: f"page-{n}" for n, id in enumerate(i for ids in cards.values() for i in ids)},
-        least=MIN_FAMILIES,
-        many=_many,
-        words={**COMPONENTS, **_FAULTS, **_ACTIONS, **_CAUSES, **_EXCUSES},
+        **overview(diagnosis, breakdown),
     )
 
 

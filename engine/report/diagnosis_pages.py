@@ -1,12 +1,12 @@
 """One page as the diagnosis shows it: its picture, and its differences cut to a readable size."""
 
-import base64
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from pagemill.engine.document import Block
-from pagemill.engine.images import Pixels, encode_jpeg, shrink
+from pagemill.engine.images import Pixels
 from pagemill.engine.metrics.text import plain_text
+from pagemill.engine.report.pages import jpeg
 from pagemill.engine.scoring.conventions import Excuse
 from pagemill.engine.scoring.faults import Difference
 from pagemill.engine.scoring.marks import Marked, Runs
@@ -48,8 +48,8 @@ def show_page(
         name,
         pixels.shape[1],
         pixels.shape[0],
-        _jpeg(pixels, _PICTURE),
-        _jpeg(pixels, _THUMBNAIL),
+        jpeg(pixels, _PICTURE, 70),
+        jpeg(pixels, _THUMBNAIL, 70),
         tuple(
             replace(each, truth=_cut(each.truth), pred=_cut(each.pred))
             for each in (wrong[n] for n in sorted(largest))
@@ -64,10 +64,6 @@ def _harm(difference: Difference) -> float:
     """A table or a formula weighs as much as a paragraph."""
     sizes = {"table": 300, "formula": 300}
     return sum(each.error * sizes.get(each.component, each.size) for each in difference.elements)
-
-
-def _jpeg(pixels: Pixels, side: int) -> str:
-    return base64.b64encode(encode_jpeg(shrink(pixels, side), 70)).decode()
 
 
 def _cut(blocks: Sequence[Marked]) -> tuple[Marked, ...]:

@@ -1,70 +1,51 @@
-"""A run as one self-contained page."""
+"""A run as one self-contained page, whose size does not grow with the store."""
 
-import base64
-import json
-from collections import Counter
-from dataclasses import dataclass
-from typing import Any
-
-from pagemill.engine.checkpoint import read_checkpoint
-from pagemill.engine.document import Block, Page, Verdict
-from pagemill.engine.images import decode, encode_jpeg, shrink
-from pagemill.engine.release import read_manifest
+from pagemill.engine.report.advice import next_steps, outcome
+from pagemill.engine.report.agreement import BANDS
+from pagemill.engine.report.coverage import coverage_tables
+from pagemill.engine.report.curves import loss_curve
+from pagemill.engine.report.diagnosis import from_weights, overview
+from pagemill.engine.report.facts import OUTCOMES, Facts, funnel, gather
+from pagemill.engine.report.gallery import choose_cards, formulas_of, is_kept, pieces, table_rows
 from pagemill.engine.report.judged import run_exhibits
+from pagemill.engine.report.maths import typeset
 from pagemill.engine.report.pages import render
-from pagemill.engine.report.summary import stage_names, summary_rows
+from pagemill.engine.report.summary import night_rows, support_text
 from pagemill.engine.run import Run
-from pagemill.engine.samples.labelled import Labelled
-from pagemill.engine.shards import load, load_images
 from pagemill.engine.store import Store
-
-ROWS_PER_OUTCOME = 200  # the ledger beside the report has them all
-_PICTURE_SIDE = 1100
-
-
-@dataclass(frozen=True)
-class Example:
-    page: Page
-    verdict: Verdict | None
-    blocks: list[tuple[Block, bool]]  # each with whether it is part of the label
-    jpeg: str
 
 
 def write_report(store: Store, run: Run) -> None:
-    fates, reasons, hidden = _read_ledger(store, run)
-    page = render(
+    store.create(run.report, run_html(store, gather(store, run), "../../").encode())
+
+
+def run_html(store: Store, facts: Facts, root: str | None) -> str:
+    """`root` is the way from the page to the store, for links. Without one they are only named."""
+    run = facts.run
+    cards = choose_cards(store, run.examples)
+    judged = run.self_judge.examples if run.self_judge else ()
+    diagnoses = [each.diagnosis for each in run.rounds]
+    if run.diagnosis and not diagnoses:
+        diagnoses = [from_weights(run.diagnosis)]
+    return render(
         "report.html",
         run=run,
-        summary=summary_rows(store, run),
-        fates=fates,
-        reasons=reasons,
-        hidden=hidden,
-        stage_names=[name for name, _ in zip(stage_names(), run.releases, strict=False)],
-        releases=[read_manifest(store, each) for each in run.releases],
-        checkpoints=[read_checkpoint(store, each) for each in run.checkpoints],
-        examples=[_example(store, each) for each in run.examples],
-        exhibits=run_exhibits(store, run.self_judge.examples if run.self_judge else ()),
+        facts=facts,
+        store=store,
+        root=root,
+        outcome=list(outcome(facts)),
+        advice=next_steps(store, facts),
+        night=list(night_rows(store, run)),
+        funnel=funnel(facts),
+        outcomes=OUTCOMES,
+        bands=BANDS,
+        coverage=list(coverage_tables(facts.offer.coverage)) if facts.offer else [],
+        loss_curve=loss_curve,
+        diagnoses=[*map(overview, diagnoses)],
+        support_text=support_text,
+        cards=cards,
+        maths=typeset(formulas_of(cards)),
+        pieces=pieces,
+        table_rows=table_rows,
+        exhibits=run_exhibits(store, [e for e in judged if is_kept(store, e.page, e.pairing)]),
     )
-    store.create(run.report, page.encode())
-
-
-def _read_ledger(store: Store, run: Run) -> tuple[list[Any], list[Any], int]:
-    shown = []
-    rows: Counter[str] = Counter()
-    reasons: Counter[tuple[str, str]] = Counter()
-    with store.open(run.ledger) as lines:
-        for fate in map(json.loads, lines):
-            rows[fate["outcome"]] += 1
-            reasons[fate["outcome"], fate["reason"]] += fate["pages"]
-            if rows[fate["outcome"]] <= ROWS_PER_OUTCOME:
-                shown.append(fate)
-    return shown, sorted(reasons.items()), rows.total() - len(shown)
-
-
-def _example(store: Store, item: Labelled) -> Example:
-    (page,), (image,) = load(store, Page, [item.page]), load_images(store, [item.page])
-    jpeg = base64.b64encode(encode_jpeg(shrink(decode(image), _PICTURE_SIDE), 80)).decode()
-    if item.verdict is None:
-        return Example(page, None, [(block, True) for block in page.blocks], jpeg)
-    (verdict,) = load(store, Verdict, [item.verdict])
-    return Example(page, verdict, list(zip(verdict.blocks, verdict.accepted, strict=True)), jpeg)

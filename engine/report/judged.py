@@ -1,14 +1,14 @@
 """The self-judge's findings, each beside the original and the rendering that it is about."""
 
-import base64
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pagemill.engine.document import Page, Pairing
-from pagemill.engine.images import Pixels, decode, encode_jpeg, shrink
+from pagemill.engine.images import Pixels, decode
 from pagemill.engine.judging.pairs import Claim, draw_claims
 from pagemill.engine.judging.render import overlaid
 from pagemill.engine.judging.tally import Example
+from pagemill.engine.report.pages import jpeg
 from pagemill.engine.shards import load, load_images
 from pagemill.engine.store import Store
 from pagemill.engine.synth.compile import Compiler, open_compiler
@@ -61,4 +61,4 @@ def run_exhibits(store: Store, examples: Sequence[Example]) -> list[Exhibit]:
 
 
 def _jpeg(pixels: Pixels) -> str:
-    return base64.b64encode(encode_jpeg(shrink(pixels, _SIDE), 85)).decode()
+    return jpeg(pixels, _SIDE, 85)

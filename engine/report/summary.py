@@ -5,7 +5,7 @@ from itertools import chain, count
 
 from pagemill.engine.checkpoint import checkpoint_folder, read_checkpoint
 from pagemill.engine.diagnosis.findings import Diagnosis, Yield
-from pagemill.engine.release import manifest_name, read_manifest
+from pagemill.engine.release import Manifest, manifest_name, read_manifest
 from pagemill.engine.run import Run
 from pagemill.engine.store import Store
 
@@ -43,7 +43,7 @@ def summary_rows(store: Store, run: Run) -> list[tuple[str, str]]:
         rows.append(("Self-judge", str(run.self_judge)))
     if run.made:
         rows.append(("Made", ", ".join(f"{made.kept:,} {name}" for name, made in run.made.items())))
-    return [*rows, *model_rows(store, run), *_night_rows(store, run)]
+    return [*rows, *model_rows(store, run), *night_rows(store, run)]
 
 
 def model_rows(store: Store, run: Run) -> list[tuple[str, str]]:
@@ -57,9 +57,8 @@ def model_rows(store: Store, run: Run) -> list[tuple[str, str]]:
         if manifest.stage == 1:
             mix = ", ".join(f"{each.real:.0%} {name}" for name, each in manifest.shares.items())
             rows.append(("Stage I mix", mix))
-        if (real := manifest.shares.get("real")) and real.real < real.planned / 2:
-            cause = "your pages are held out, unconfirmed or too small for the student"
-            rows.append(("", f"real is under its planned {real.planned:.0%}: most of {cause}"))
+        if shortage := real_shortage(manifest):
+            rows.append(("", shortage))
     for stage, checkpoint in zip(stage_names(), run.checkpoints, strict=False):
         record = read_checkpoint(store, checkpoint)
         tokens = sum(step.supervised_tokens for step in record.steps)
@@ -70,7 +69,7 @@ def model_rows(store: Store, run: Run) -> list[tuple[str, str]]:
         mined = f"{len(found.hard):,} hard of {found.mined_samples:,} training samples read"
         rows.append(("Diagnosis", f"{weak} weak of {len(found.clusters)} clusters; {mined}"))
     for each in run.rounds:
-        rows += [("Support", _support_text(each.diagnosis, found)) for found in each.support]
+        rows += [("Support", support_text(each.diagnosis, found)) for found in each.support]
         rows.append(("Diagnosis report", store.url(each.report)))
     if run.scores and run.scores[0].samples:
         errors = " → ".join(f"{score.error:.3f}" for score in run.scores)
@@ -86,18 +85,25 @@ def model_rows(store: Store, run: Run) -> list[tuple[str, str]]:
     return rows
 
 
+def real_shortage(manifest: Manifest) -> str:
+    if not (real := manifest.shares.get("real")) or real.real >= real.planned / 2:
+        return ""
+    cause = "your pages are held out, unconfirmed or too small for the student"
+    return f"real is under its planned {real.planned:.0%}: most of {cause}"
+
+
 def stage_names() -> Iterator[str]:
     return chain(("Stage I", "Stage II"), (f"Round {number}" for number in count(2)))
 
 
-def _support_text(diagnosis: Diagnosis, found: Yield) -> str:
+def support_text(diagnosis: Diagnosis, found: Yield) -> str:
     pages = [f"{found.landed.get(name, 0):,} of {n:,} {name}" for name, n in found.tried.items()]
     made = f"{', '.join(pages)} pages landed" if pages else "the recipe offers no page to try"
     tokens = f"{found.tokens:,} of {found.wanted_tokens:,} tokens"
     return f"{diagnosis.clusters[found.cluster].description}: {made}; {tokens}"
 
 
-def _night_rows(store: Store, run: Run) -> Iterator[tuple[str, str]]:
+def night_rows(store: Store, run: Run) -> Iterator[tuple[str, str]]:
     if not (night := run.night):
         return
     yield "New pages", f"{night.new_pages:,} voted on"

@@ -1,31 +1,43 @@
 """The voted pages of the last run, from which pages are chosen for people."""
 
 from collections.abc import Iterator, Sequence
+from io import BytesIO
 from itertools import islice
 from typing import cast
+
+import pyarrow.parquet as pq
 
 from pagemill.engine.consensus.ballots import Ballot, cast_ballot
 from pagemill.engine.document import Case, Page, Reading, Verdict, Voter
 from pagemill.engine.errors import UserError
 from pagemill.engine.experts import Adapter
-from pagemill.engine.identity import digest
-from pagemill.engine.schemas import to_parquet, to_table
+from pagemill.engine.identity import image_digest
+from pagemill.engine.schemas import SCHEMAS, to_table
 from pagemill.engine.shards import load, load_images, read_records
 from pagemill.engine.store import Store
 
 _LATEST = "review/latest-cases"
+_AT_ONCE = 1024  # a case takes kilobytes on its way to a table
 
 
 def write_cases(store: Store, cases: Sequence[Case]) -> None:
-    name = digest(cases)
-    store.create(f"review/cases/{name}.parquet", to_parquet(to_table(Case, cases)))
+    with pq.ParquetWriter(file := BytesIO(), SCHEMAS[Case]) as writer:
+        for start in range(0, len(cases), _AT_ONCE):
+            writer.write_table(to_table(Case, cases[start : start + _AT_ONCE]))
+    name = image_digest(file.getvalue())
+    store.create(f"review/cases/{name}.parquet", file.getvalue())
     store.replace(_LATEST, name.encode())
 
 
 def read_cases(store: Store) -> list[Case]:
+    return read_records(store, Case, latest_cases(store))
+
+
+def latest_cases(store: Store) -> str:
+    """The name of their table."""
     if not store.exists(_LATEST):
         raise UserError(f"no page in {store.url()} has been voted on; run a recipe --until vote")
-    return read_records(store, Case, f"review/cases/{store.read(_LATEST).decode()}.parquet")
+    return f"review/cases/{store.read(_LATEST).decode()}.parquet"
 
 
 def load_cases(

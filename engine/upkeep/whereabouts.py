@@ -80,7 +80,10 @@ def latest_account(store: Store) -> Account | None:
 
 
 def read_ledger(store: Store, name: str) -> pl.DataFrame:
-    data = store.read(name)
+    return parse_ledger(store.read(name))
+
+
+def parse_ledger(data: bytes) -> pl.DataFrame:
     return pl.read_ndjson(data, schema=_LEDGER) if data else _LEDGER.to_frame()
 
 
