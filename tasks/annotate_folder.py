@@ -1,13 +1,13 @@
 """One expert over a folder of pages, with neither Prefect nor Ray."""
 
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from pagemill.engine.document import Reject
-from pagemill.engine.errors import Outage, Rejected
+from pagemill.engine.errors import Outage, Rejected, UserError
 from pagemill.engine.experts import WITNESS, Adapter, Expert
 from pagemill.engine.formats.folder_images import (
     FolderPage,
@@ -20,6 +20,7 @@ from pagemill.engine.formats.reading_folder import ReadingRow
 from pagemill.engine.formats.reading_journal import Journal, open_journal
 from pagemill.engine.identity import digest
 from pagemill.engine.ingest.listing import as_text
+from pagemill.engine.ledger import pay_in_order
 from pagemill.models.checkup import require_expert
 from pagemill.models.experts import Read, batch_size, open_expert, request_settings, runs_in_process
 from pagemill.models.questions import Reply
@@ -45,6 +46,29 @@ class Annotated:
 
 def annotate_folder(folder: Path, expert: Expert, out: Path, workers: int) -> Annotated:
     return annotate_pages(list_pages(folder), expert, out, workers)
+
+
+def annotate_within(
+    folder: Path, experts: Mapping[Path, Expert], cap: int | None, workers: int
+) -> tuple[int, int]:
+    """Each expert into its folder, on the pages that `cap` calls pay for in full.
+
+    Returns the calls made, and how many pages wait.
+    """
+    waiting = pages = list_pages(folder)
+    calls, costs = 0, Counter[str]()
+    for out, expert in experts.items():
+        if cap is not None and expert.adapter != WITNESS:
+            with open_journal(out, digest(request_settings(expert))) as journal:
+                costs.update(p.id for p in _unread(journal, waiting, expert.adapter, Progress("")))
+    while True:  # a page that cannot be opened costs nothing after all, and gives up its place
+        paid, waiting = pay_in_order(waiting, lambda page: costs[page.id], (cap or 0) - calls)
+        if len(waiting) == len(pages):
+            raise UserError(f"ingest.max_expert_calls = {cap} pays for no page; raise it")
+        if not paid:
+            return calls, len(waiting)
+        for out, expert in experts.items():
+            calls += annotate_pages(paid, expert, out, workers).expert_calls
 
 
 def annotate_pages(

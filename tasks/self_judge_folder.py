@@ -3,7 +3,6 @@
 import json
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
@@ -96,8 +95,7 @@ def _guided(judge: SelfJudge) -> Guided | None:
     from pagemill.models.guided import guided_variants
 
     def guided(cases: Sequence[tuple[Label, bytes]], seed: int) -> list[list[Variant]]:
-        with ThreadPoolExecutor(1) as thread:  # this one has the browser's event loop
-            return thread.submit(guided_variants, guide, cases, seed, 2).result()
+        return guided_variants(guide, cases, seed, 2)
 
     return guided
 
@@ -113,7 +111,9 @@ def read_pages(plan: Plan, side: int, workers: int) -> list[Pair]:
     return [pair for _, pair in each_page([each for each in plan if each[1]], work, workers)]
 
 
-def answer(pairs: Sequence[Pair], judge: SelfJudge, out: Path) -> tuple[list[Answered], int]:
+def answer(
+    pairs: Sequence[Pair], judge: SelfJudge, out: Path, cap: int | None = None
+) -> tuple[list[Answered], int]:
     """With the calls made. Answers are kept in `out`, so that a second run asks nothing again."""
     opinions, calls = ask_self_judge(
         IN_PLACE,
@@ -121,7 +121,13 @@ def answer(pairs: Sequence[Pair], judge: SelfJudge, out: Path) -> tuple[list[Ans
         judge,
         [(pair, None) for pair in pairs],
         lambda lot: [pair.image for pair, _ in lot],
+        cap,
     )
+    if waiting := len({pair.id for pair in pairs} - opinions.keys()):
+        raise UserError(
+            f"ingest.max_expert_calls leaves {waiting:,} pairs unanswered; "
+            "run again to go on from here, or raise it"
+        )
     return [Answered(pair, opinions[pair.id]) for pair in pairs], calls
 
 

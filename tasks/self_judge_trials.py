@@ -121,13 +121,14 @@ def calibrate(
     seed: int,
     out: Path,
     workers: int,
+    cap: int | None = None,
 ) -> tuple[Calibration, int]:
     """With the calls made. Only disputed readings count, since only those are ever promoted."""
     every = judge.model_copy(update={"skip": ()})
     pairs = [pair for _, pair in perturb_pages(pages, every, CALIBRATION_PAIRS, seed, workers)]
     heard = [(each, own) for each in pages if (own := (ballots or {}).get(each.page.id))]
     plan = [(each, real_claims(each.page, own, disputed_only=True)) for each, own in heard]
-    answered, calls = answer([*pairs, *read_pages(plan, judge.side, workers)], judge, out)
+    answered, calls = answer([*pairs, *read_pages(plan, judge.side, workers)], judge, out, cap)
     perturbed, real = (
         mark_subjects(part, judge.min_confidence)
         for part in (answered[: len(pairs)], answered[len(pairs) :])

@@ -7,10 +7,10 @@ from pagemill.engine.consensus.ballots import Ballot, cast_ballot
 from pagemill.engine.errors import UserError
 from pagemill.engine.experts import TEXT_ONLY, WITNESS, Adapter
 from pagemill.engine.filenames import composed, markdown_files
-from pagemill.engine.formats.reading_folder import READINGS, ReadingRow, read_readings
+from pagemill.engine.formats.reading_folder import READINGS, Bookmark, mark_readings, read_readings
 from pagemill.engine.scoring.folders import read_prediction
 
-Entry = tuple[str, Adapter, ReadingRow | Path | None]
+Entry = tuple[str, Adapter, Bookmark | Path | None]
 """An expert's name and adapter, and its reading of one page if it has one."""
 
 
@@ -34,19 +34,16 @@ def gather(folders: Sequence[Path]) -> dict[str, list[Entry]]:
     pages = {}
     for id in sorted(set().union(*readings)):
         found = [own.get(id) for own in readings]
-        if len({each.pixels for each in found if isinstance(each, ReadingRow)}) > 1:
+        if len({each.pixels for each in found if isinstance(each, Bookmark)}) > 1:
             raise UserError(f"the experts read different images as {id}; annotate one folder")
         pages[id] = list(zip(names, adapters, found, strict=True))
     return pages
 
 
-def _read_folder(folder: Path) -> tuple[Adapter, object, dict[str, ReadingRow | Path]]:
-    if (folder / READINGS).is_file() and (rows := list(read_readings(folder / READINGS))):
-        return (
-            rows[0].adapter,
-            (rows[0].adapter, rows[0].model),
-            {composed(row.id): row for row in rows},
-        )
+def _read_folder(folder: Path) -> tuple[Adapter, object, dict[str, Bookmark | Path]]:
+    if (path := folder / READINGS).is_file() and (first := next(read_readings(path), None)):
+        marks = (mark for _, mark in mark_readings(path))
+        return first.adapter, (first.adapter, first.model), {composed(m.id): m for m in marks}
     if not (files := markdown_files(folder)):
         raise UserError(f"{folder} has no {READINGS} and no <id>.md; give a parser's output")
     return "markdown", folder.resolve(), dict(files)
@@ -54,9 +51,9 @@ def _read_folder(folder: Path) -> tuple[Adapter, object, dict[str, ReadingRow | 
 
 def ballot(entry: Entry) -> Ballot:
     name, adapter, reading = entry
-    if isinstance(reading, ReadingRow):
-        size = reading.width, reading.height
-        return cast_ballot(name, reading.adapter, reading.reply, reading.stop, size)
+    if isinstance(reading, Bookmark):
+        row = reading.read()
+        return cast_ballot(name, row.adapter, row.reply, row.stop, (row.width, row.height))
     reply, stop = "", "missing"
     if reading:
         try:

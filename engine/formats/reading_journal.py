@@ -86,7 +86,8 @@ def _end_last_line(path: Path) -> None:
         last = b"\n"
         for line in file:
             last = line
-        if not last.endswith(b"\n"):
+        # Other line ends or another encoding are an editor's doing, and the rows are whole.
+        if not last.endswith(b"\n") and b"\r" not in last and b"\0" not in last:
             try:
                 json.loads(last)
                 file.write(b"\n")

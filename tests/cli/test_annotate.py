@@ -5,14 +5,18 @@ import signal
 import subprocess
 import sys
 import time
+from codecs import BOM_UTF8
 from itertools import repeat
+from operator import itemgetter
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 
 from pagemill.cli import main
-from pagemill.engine.formats.reading_folder import read_readings
+from pagemill.engine.errors import UserError
+from pagemill.engine.formats.reading_folder import mark_readings, read_readings
 from pagemill.engine.images import decode
 from pagemill.models.checkup import TEST_LINES
 
@@ -193,3 +197,37 @@ def test_four_grammars_go_through_the_client_to_one_vote(annotate, vllm):
 
 def test_a_real_reader_passes_the_doctors_test_page():
     assert main(["doctor", "--expert", "tesseract"]) == 0
+
+
+def test_calibration_keeps_to_the_cap_and_goes_on_where_it_stopped(
+    served, vllm, capsys, monkeypatch
+):
+    monkeypatch.setattr("pagemill.tasks.annotate_folder.require_expert", lambda expert: None)
+    vllm.model = ANY
+    rows = [{"file_name": f"p{n}.png", "id": f"p{n}", "markdown": f"Page {n}"} for n in range(6)]
+    Path("pages/metadata.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    Path("pages/p0.png").write_text("torn")
+    expert = '[experts.{0}]\nadapter = "markdown"\nmodel = "{0}"\nurl = "{1}"\n'
+    recipe = "".join(expert.format(name, vllm.url) for name in "abc") + '[student]\nmodel = "s"\n'
+
+    def calibrate(cap):
+        Path("r.toml").write_text(f"{recipe}[ingest]\nmax_expert_calls = {cap}\n")
+        main(["calibrate", "--truth", "pages", "--recipe", "r.toml", "--out", "out", "--json"])
+        out, err = capsys.readouterr()
+        return itemgetter("pages", "expert_calls", "pending")(json.loads(out)) if out else err
+
+    assert "pays for no page" in calibrate(2)
+    assert [calibrate(7), calibrate(7), calibrate(7)] == [(2, 6, 3), (4, 6, 1), (5, 3, 0)]
+
+
+def test_a_vote_reads_each_reply_where_it_lies(annotate, served):
+    annotate(*served)
+    path = Path("out/readings.jsonl")
+    path.write_bytes(BOM_UTF8 + path.read_bytes().replace(b"\n", b"\r\n"))
+    marks = [mark for _, mark in mark_readings(path)]
+    assert [mark.read().reply for mark in marks] == [f"Page {n}" for n in range(6)]
+    path.write_bytes(path.read_bytes().replace(b"\n", b""))
+    before = path.read_bytes()
+    with pytest.raises(UserError, match="changed while"):
+        marks[1].read()
+    assert main(["annotate", "pages", "--out", "out", *served]) and path.read_bytes() == before

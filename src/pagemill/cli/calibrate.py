@@ -71,9 +71,9 @@ def execute(options: Namespace) -> Result:
     if not options.folders and not recipe:
         raise UserError("no experts; give --recipe, or folders of their readings")
     truths = {truth.id: truth.blocks for truth in read_truth(options.truth)}
-    out, folders, calls = make_folder(options.out), options.folders, 0
+    out, folders, calls, waiting = make_folder(options.out), options.folders, 0, 0
     if recipe and not folders:
-        folders, calls = _annotate(options.truth, recipe, out, options.workers)
+        folders, calls, waiting = _annotate(options.truth, recipe, out, options.workers)
     pages = {id: entries for id, entries in gather(folders).items() if id in truths}
     if not pages:
         raise UserError(f"no reading is of a page in {options.truth}; name the files alike")
@@ -91,7 +91,7 @@ def execute(options: Namespace) -> Result:
     plot_curves(curves, options.precision, out / "calibration.png")
 
     proposed = {name: propose(points, options.precision) for name, points in curves.items()}
-    lines = [f"{len(pages):,} pages. For the recipe:", "", "[vote]"]
+    lines = [*_capped(waiting), f"{len(pages):,} pages. For the recipe:", "", "[vote]"]
     for name, points in curves.items():
         now = next(point for point in points if point.value == getattr(rules, name))
         point = proposed[name] or now
@@ -100,6 +100,7 @@ def execute(options: Namespace) -> Result:
     summary: dict[str, object] = {
         "pages": len(pages),
         "expert_calls": calls,
+        "pending": waiting,
         "proposed": {name: point and point.value for name, point in proposed.items()},
         "curves": {
             name: [asdict(p) | {"precision": p.precision, "yield": p.share} for p in points]
@@ -135,21 +136,24 @@ def _self_judge(options: Namespace, recipe: "Recipe | None") -> Result:
         require_expert(as_server(judge))
     if judge.guide:
         require_expert(judge.guide.expert)
-    out, folders, calls, ballots = make_folder(options.out), options.folders, 0, None
+    out, folders, ballots = make_folder(options.out), options.folders, None
+    calls = waiting = 0
     if not options.perturbed_only:
         if not folders:
-            folders, calls = _annotate(options.truth, recipe, out, options.workers)
+            folders, calls, waiting = _annotate(options.truth, recipe, out, options.workers)
         read, ids = gather(folders), {each.page.id for each in pages}
         ballots = {id: [ballot(entry) for entry in read[id]] for id in ids & read.keys()}
         if not ballots:
             raise UserError(
                 f"no reading is of an untaught page in {options.truth}; name the files alike"
             )
-    found, asked = calibrate(pages, ballots, judge, recipe.seed, out, options.workers)
+    left = (cap := recipe.ingest.max_expert_calls) and cap - calls
+    found, asked = calibrate(pages, ballots, judge, recipe.seed, out, options.workers, left)
     (out / FILE).write_text(found.model_dump_json(indent=1))
 
     promotes = found.promotes(judge.min_precision)
     lines = [f"{len(pages):,} pages of {found.families:,} families that it was not tuned on."]
+    lines += _capped(waiting)
     for subject in CRITERIA:
         may = "may promote" if subject in promotes else "may only send to review"
         bound = f"precision at least {found.least_precision(subject):.1%}"
@@ -163,15 +167,21 @@ def _self_judge(options: Namespace, recipe: "Recipe | None") -> Result:
     return Result(summary | found.model_dump() | {"calibration": path}, "\n".join(lines))
 
 
-def _annotate(pages: Path, recipe: "Recipe", out: Path, workers: int) -> tuple[list[Path], int]:
+def _annotate(
+    pages: Path, recipe: "Recipe", out: Path, workers: int
+) -> tuple[list[Path], int, int]:
     from urllib.parse import quote
 
-    from pagemill.tasks.annotate_folder import annotate_folder
+    from pagemill.tasks.annotate_folder import annotate_within
 
     folders = [out / f"expert-{quote(name, safe='')}" for name in recipe.experts]
-    experts = zip(recipe.experts.values(), folders, strict=True)
-    done = [annotate_folder(pages, expert, folder, workers) for expert, folder in experts]
-    return folders, sum(each.expert_calls for each in done)
+    experts = dict(zip(folders, recipe.experts.values(), strict=True))
+    return folders, *annotate_within(pages, experts, recipe.ingest.max_expert_calls, workers)
+
+
+def _capped(waiting: int) -> list[str]:
+    note = f"{waiting:,} pages wait for ingest.max_expert_calls; run again for more."
+    return [note] if waiting else []
 
 
 def _figures(point: "Point", subject: str) -> str:
