@@ -98,7 +98,9 @@ def write(url: str, chunks: Iterable[bytes], *, overwrite: bool = False) -> bool
         else:
             _write_parts(url, chain(first, parts), condition)
     except Refused as error:
-        if error.code != "PreconditionFailed":
+        # S3 ends an upload in parts that met a conflict, or whose completion went unheard.
+        ended = error.code in ("NoSuchUpload", "ConditionalRequestConflict")
+        if error.code != "PreconditionFailed" and not (ended and condition and head(url)):
             raise
         return False
     return True

@@ -77,6 +77,11 @@ def location(given: object) -> Location:
         raise ValueError("a URL may not hold credentials; give them as AWS_ variables")
     if not re.match(r"s3://[\w.-]+(/|$)", given):
         raise ValueError(f"{given} is a URL, but not s3://BUCKET/PREFIX; give that or a local path")
+    if re.match(r"s3://[^/]*--x-s3(/|$)", given):
+        raise ValueError(
+            f"{given} is in a directory bucket, which lists its keys in no order; "
+            "use a general purpose bucket"
+        )
     return S3Path(given.rstrip("/"))
 
 

@@ -167,7 +167,7 @@ class Client:
 
 
 def _lift_limit(request: _Request) -> bool:
-    """Older vLLM refuses a limit above what the image leaves of the context. Newer lowers it."""
+    """vLLM may refuse a limit above what the prompt leaves of the context, not lower it."""
     write = request.write
     request.write = lambda image: {k: v for k, v in write(image).items() if k not in _LIMITS}
     return any(write(b"").get(name) for name in _LIMITS)

@@ -9,6 +9,7 @@ import pytest
 
 from pagemill.engine import s3
 from pagemill.engine.errors import Outage, UserError
+from pagemill.engine.s3_path import location
 from pagemill.engine.schemas import to_parquet
 from pagemill.engine.store import Store, open_store, prepare_store
 
@@ -96,6 +97,24 @@ def test_a_large_object_goes_in_parts_and_is_created_once(remote, moto, monkeypa
     assert remote.read("big") == data
     assert s3.head(remote.url("big")).etag.endswith("-2")
     assert "Uploads" not in s3.client().list_multipart_uploads(Bucket=remote.root.parent.name)
+
+
+def test_an_upload_in_parts_that_s3_has_ended_is_lost_only_to_a_winner(remote, moto, monkeypatch):
+    monkeypatch.setattr(s3, "PART_BYTES", 1)
+    remote.create("won", b"1")
+    ends = lambda r: r["REQUEST_METHOD"] == "POST" and "uploadId" in r["QUERY_STRING"]  # noqa: E731
+    for fault in ((409, "ConditionalRequestConflict"), (404, "NoSuchUpload")):
+        moto.fault = lambda r, fault=fault: ends(r) and fault
+        remote.create("won", b"22")
+        for write, name in ((remote.create, "new"), (remote.replace, "won")):
+            with pytest.raises(Outage, match="run again"):
+                write(name, b"22")
+    assert remote.read("won") == b"1"
+
+
+def test_a_bucket_that_lists_in_no_order_is_refused():
+    with pytest.raises(ValueError, match="general purpose bucket"):
+        location("s3://fast--usw2-az1--x-s3/store")
 
 
 def test_a_narrow_column_is_read_without_the_images(remote, moto):
