@@ -1,6 +1,7 @@
 """A PDF's own text as a reading, where it can be trusted to say what the page shows."""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Collection
 
 from pagemill.models.questions import Reply
@@ -13,7 +14,9 @@ _MOST_UNMAPPED = 0.05  # bullets and large brackets are often unmapped in a soun
 def read_text_layer(text: str, flags: Collection[str]) -> Reply:
     printed = "".join(text.split())
     unmapped = sum(
-        each == "\ufffd" or unicodedata.category(each) in ("Cc", "Cn", "Co") for each in printed
+        count
+        for each, count in Counter(printed).items()
+        if each == "\ufffd" or unicodedata.category(each) in ("Cc", "Cn", "Co")
     )
     if not printed or _UNTRUSTED.intersection(flags) or unmapped > _MOST_UNMAPPED * len(printed):
         return Reply("", "absent")

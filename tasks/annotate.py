@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 from operator import attrgetter
 
 from pagemill.engine.document import Page, Reading, Ref
@@ -156,13 +157,19 @@ def _on_ray(store: Store, reader: _Reader, items: dict[str, Ref], label: str) ->
 
 
 def _witness(store: Store, reader: _Reader, items: dict[str, Ref], label: str) -> StageResult:
-    def work(_: None, pages: list[tuple[str, Reply]]) -> list[Outcome]:
-        return [reader.outcome(*page) for page in pages]
+    def layers(refs: list[Ref]) -> list[tuple[str, Reply]]:
+        rows = scan(store, Page, refs, "text", "flags").to_pylist()
+        return [(row["id"], read_text_layer(row["text"], row["flags"])) for row in rows]
 
-    rows = scan(store, Page, list(items.values()), "text", "flags").to_pylist()
-    pages = [(row["id"], read_text_layer(row["text"], row["flags"])) for row in rows]
+    def work(_: None, refs: list[Ref]) -> list[Outcome]:
+        return [reader.outcome(*page) for page in layers(refs)]
+
     # Keyed by the text too: the same pixels may come with another layer, or with none.
-    keyed = {digest(page): page for page in pages}
-    stage = Stage(reader.name, VERSION, reader.settings, Reading, Workers(work), 4096)
+    keys = {}
+    for _, refs in groupby(sorted(items.values(), key=attrgetter("shard")), attrgetter("shard")):
+        keys |= {page[0]: digest(page) for page in layers(list(refs))}
+    keyed = {keys[id]: ref for id, ref in items.items()}
+    workers = Workers(work)
+    stage = Stage(reader.name, VERSION, reader.settings, Reading, workers, 1024, reads=lambda r: r)
     done = run_stage(IN_PLACE, store, stage, keyed, label).done
     return StageResult(dict(zip(items, done.values(), strict=True)), computed=0)

@@ -56,7 +56,7 @@ def _vote(codes: Sequence[Codes]) -> _Tally:
     tally = _Tally(np.empty(0, np.int64), np.empty(0), np.empty(0, np.uint64))
     for _ in range(_ORDERS):
         order = _sort(flat, rng.permutation(64))
-        tally = _add(tally, *_adjacent(flat[order], pages[order], order))
+        tally = _add(tally, *_adjacent(flat, pages, order))
         tally = _best(tally, np.ones(len(tally.keys), bool), _REMEMBERED)
     return tally
 
@@ -74,24 +74,35 @@ def _sort(codes: Codes, places: Indices) -> Indices:
     keys <<= spare
     keys |= np.arange(len(codes), dtype=np.uint64)
     keys.sort()
-    return np.asarray(keys & (2**spare - 1), np.int64)
+    keys &= 2**spare - 1
+    return keys.view(np.int64)
 
 
-def _adjacent(codes: Codes, pages: NDArray[np.int32], origins: Indices) -> list[_Tally]:
-    """The votes of sorted codes. Each is worth less the longer the run of close codes around it."""
-    runs = np.concatenate([[0], np.cumsum(np.bitwise_count(codes[1:] ^ codes[:-1]) > _CLOSE)])
-    lengths = np.bincount(runs)
+def _adjacent(codes: Codes, pages: NDArray[np.int32], order: Indices) -> list[_Tally]:
+    """The votes of the codes in this order. Each is worth less the longer its run of close codes.
+
+    There are a hundred codes to a page, so few arrays of their length are held at once.
+    """
+    close = _close(codes[order])
+    runs = np.zeros(len(order), np.uint32)
+    np.cumsum(~close[0], dtype=np.uint32, out=runs[1:])
     tallies = []
-    for gap in range(1, _WINDOW + 1):
-        distances = np.bitwise_count(codes[gap:] ^ codes[:-gap])
-        at = np.flatnonzero((distances <= _CLOSE) & (pages[gap:] != pages[:-gap]))
-        one, other = pages[at].astype(np.int64), pages[at + gap]
-        voter = np.minimum(origins[at], origins[at + gap]).astype(np.uint64) % 64
+    for gap, near in enumerate(close, 1):
+        at = np.flatnonzero(near)
+        at = at[pages[order[at]] != pages[order[at + gap]]]
+        first, second = order[at], order[at + gap]
+        one, other = pages[first].astype(np.int64), pages[second]
+        voter = np.minimum(first, second).astype(np.uint64) % 64
         keys = np.minimum(one, other) << 32 | np.maximum(one, other)
-        tallies.append(
-            _Tally(keys, np.maximum(lengths[runs[at]], 2) ** -2.0, np.uint64(1) << voter)
-        )
+        lengths = np.searchsorted(runs, runs[at], "right") - np.searchsorted(runs, runs[at])
+        tallies.append(_Tally(keys, np.maximum(lengths, 2) ** -2.0, np.uint64(1) << voter))
     return tallies
+
+
+def _close(codes: Codes) -> list[NDArray[np.bool_]]:
+    """For each gap within the window, whether each code is close to the one so far after it."""
+    gaps = range(1, _WINDOW + 1)
+    return [np.bitwise_count(codes[gap:] ^ codes[:-gap]) <= _CLOSE for gap in gaps]
 
 
 def _add(*tallies: _Tally) -> _Tally:
