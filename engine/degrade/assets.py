@@ -12,6 +12,7 @@ from pagemill.engine.degrade.warp import Mesh, areas
 from pagemill.engine.errors import Rejected, UserError
 from pagemill.engine.images import Pixels, shrink
 from pagemill.engine.ingest.decode import open_document
+from pagemill.engine.ingest.listing import list_paths
 from pagemill.engine.ingest.raster import image_format
 
 BACKGROUND_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".heic")
@@ -24,22 +25,14 @@ _MAP_NODES = 64
 _MAX_MAP_SIDE = 4096
 
 
-def list_files(paths: Sequence[Path | str], suffixes: Sequence[str]) -> list[Path]:
-    files = []
+def asset_files(paths: Sequence[Path | str], suffixes: Sequence[str]) -> list[Path]:
+    """A file that is named itself may have any suffix."""
+    files: list[Path] = []
     for path in map(Path, paths):
-        if path.is_dir():
-            found = sorted(
-                file
-                for file in path.rglob("*")
-                if file.suffix.lower() in suffixes and file.is_file() and file.name[0] != "."
-            )
-            if not found:
-                raise UserError(f"{path} holds no file that ends in {', '.join(suffixes)}")
-            files += found
-        elif path.is_file():
-            files.append(path)
-        else:
-            raise UserError(f"{path} is not a file or a folder")
+        found = [f for f in list_paths([path]) if f.suffix.lower() in suffixes or path.is_file()]
+        if not found:
+            raise UserError(f"{path} holds no file that ends in {', '.join(suffixes)}")
+        files += found
         if len(files) > _MAX_FILES:
             raise UserError(f"{path} makes {len(files):,} files; choose at most {_MAX_FILES}")
     return files

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pagemill.engine.degrade.assets import (
     BACKGROUND_SUFFIXES,
     MAP_SUFFIXES,
-    list_files,
+    asset_files,
     read_background,
     read_map,
 )
@@ -65,6 +65,6 @@ CapturePath = Callable[[Pixels, Generator, float, Assets], Shot]
 def read_assets(background_paths: Sequence[Path | str], map_paths: Sequence[Path | str]) -> Assets:
     """Each path is a file or a folder of files. Raises `UserError` for one that is unusable."""
     return Assets(
-        tuple(map(read_background, list_files(background_paths, BACKGROUND_SUFFIXES))),
-        tuple(map(read_map, list_files(map_paths, MAP_SUFFIXES))),
+        tuple(map(read_background, asset_files(background_paths, BACKGROUND_SUFFIXES))),
+        tuple(map(read_map, asset_files(map_paths, MAP_SUFFIXES))),
     )

@@ -9,7 +9,7 @@ from operator import attrgetter
 
 from pagemill.engine.document import Cell
 from pagemill.engine.formats.cell_text import TAG_REST, read_html_cell, tag_attributes
-from pagemill.engine.formats.inline import escape_inline, parse_inline
+from pagemill.engine.formats.inline import parse_inline
 
 MAX_CHARACTERS = 1_000_000
 MAX_ROWS = 50_000
@@ -175,21 +175,6 @@ def _pipe_row(line: str) -> list[tuple[str, tuple[int, int]]]:
     if not contents[-1]:
         contents.pop()
     return [(parse_inline(content.replace("\\|", "|")), (1, 1)) for content in contents]
-
-
-def write_pipe_table(cells: Sequence[Cell]) -> str:
-    """The first row is the header. Raises ValueError on spans, which only HTML and OTSL hold."""
-    if any(cell.rowspan > 1 or cell.colspan > 1 for cell in cells):
-        raise ValueError("a pipe table cannot hold merged cells; write it as HTML")
-    lines = [[_pipe_cell(cell) for cell in row] for row in full_grid(cells)]
-    lines.insert(1, ["---"] * len(lines[0]))
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
-
-
-def _pipe_cell(cell: Cell) -> str:
-    """Escapes only a text that would be misread, so that `0.01**` stays as printed."""
-    text = " ".join(cell.text.split())
-    return (text if parse_inline(text) == text else escape_inline(text)).replace("|", "\\|")
 
 
 def grid_rows(cells: Sequence[Cell]) -> Rows:

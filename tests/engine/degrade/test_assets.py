@@ -60,7 +60,7 @@ def test_a_damaged_file_gets_one_line(tmp_path, name, content):
 
 
 def test_missing_empty_and_overfull_folders_are_refused(tmp_path):
-    with pytest.raises(UserError, match="not a file or a folder"):
+    with pytest.raises(UserError, match="no file or folder"):
         read_assets([tmp_path / "gone"], [])
     with pytest.raises(UserError, match="holds no file"):
         read_assets([tmp_path], [])

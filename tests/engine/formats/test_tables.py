@@ -3,12 +3,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pagemill.engine.document import Cell
+from pagemill.engine.formats.inline import escape_inline
 from pagemill.engine.formats.otsl import parse_otsl, write_otsl
 from pagemill.engine.formats.tables import (
+    full_grid,
     parse_html_table,
     parse_pipe_table,
     write_html_table,
-    write_pipe_table,
 )
 
 WORDS = ["a", "7", "中", "<b>", "&amp;", "|", "*", "**x**", "_", "`", "\\", "-", "$5", "$|x_1|<y$"]
@@ -42,7 +43,9 @@ def test_html_and_otsl_round_trip(cells):
 
 @given(grids(longest_span=1))
 def test_pipe_tables_round_trip(cells):
-    assert parse_pipe_table(write_pipe_table(cells)) == cells
+    rows = [[escape_inline(c.text).replace("|", "\\|") for c in row] for row in full_grid(cells)]
+    rows.insert(1, ["---"] * len(rows[0]))
+    assert parse_pipe_table("\n".join(f"| {' | '.join(row)} |" for row in rows)) == cells
 
 
 def test_otsl_has_a_token_for_each_kind_of_span():
@@ -101,7 +104,6 @@ def test_a_pipe_table_is_neither_padded_nor_trimmed():
         (parse_html_table, "<table>" + "<tr><td colspan=999 rowspan=999>" * 999, "places"),
         (parse_pipe_table, "a | b\n1 | 2", "no table"),
         (write_html_table, [Cell(0, 0, "a", rowspan=10**9)], "50,000 rows"),
-        (write_pipe_table, [Cell(0, 0, "a", colspan=2)], "merged"),
         (write_otsl, [], "missing"),
         (write_otsl, [Cell(0, 0, "a"), Cell(1, 1, "b")], "gap"),
         (write_otsl, [Cell(0, 0, "a", 1, 2), Cell(0, 1, "b", 2, 1)], "overlap"),
