@@ -43,17 +43,22 @@ def measure(pixels: Pixels, outline: Outline = ()) -> Legibility:
     window = max(31, max(pixels.shape[:2]) // 50) | 1  # wider than any stroke
     if _is_light_on_dark(region, window):
         region = ~region
-    depth, ink = _separate(region, inside, window)
+    paper = cv2.morphologyEx(region, cv2.MORPH_CLOSE, np.ones((window, window), np.uint8))
+    depth = cast(Pixels, cv2.subtract(paper, region))  # of dark marks below the paper
+    # Bare paper lies about 2.5 deviations of noise below its local maximum at this quantile.
+    bare = _quantile(depth, 0.25, inside)
+    ink = _ink(depth, cast(Pixels, paper), inside, bare)
     labels, stats = _components(ink)
     is_letter, heights = _letters(stats)
     if not (glyph_height := heights.typical):
         return _NO_INK
-    letters = is_letter.astype(np.uint8).take(labels)
+    inked = np.flatnonzero(ink > 0)  # a small part of the region
+    letters = inked[is_letter.take(labels.take(inked))]
     edges = cv2.morphologyEx(region, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
-    contrast = _quantile(depth, letters, 0.9) - _quantile(depth, inside, 0.25)
+    contrast = _quantile(depth.take(letters), 0.9) - bare
     if contrast <= 0:
         return _NO_INK
-    sharpness = _quantile(cast(Pixels, edges), letters, 0.9) / contrast
+    sharpness = _quantile(cast(Pixels, edges).take(letters), 0.9) / contrast
     return Legibility(glyph_height, contrast / 255, min(1.0, sharpness))
 
 
@@ -134,13 +139,6 @@ def _region(pixels: Pixels, outline: Outline) -> tuple[Pixels, Pixels]:
     return grey(crop), inside
 
 
-def _separate(region: Pixels, inside: Pixels, window: int) -> tuple[Pixels, Pixels]:
-    """The depth of dark marks below the paper, and the mask of the ink."""
-    paper = cv2.morphologyEx(region, cv2.MORPH_CLOSE, np.ones((window, window), np.uint8))
-    depth = cast(Pixels, cv2.subtract(paper, region))
-    return depth, _ink(depth, cast(Pixels, paper), inside)
-
-
 def _is_light_on_dark(region: Pixels, window: int) -> bool:
     """Ink is the minority, so it skews the levels away from their local median."""
     step = max(1, min(window, *region.shape) // 8)
@@ -149,20 +147,18 @@ def _is_light_on_dark(region: Pixels, window: int) -> bool:
     return bool((offset * np.abs(offset)).sum() > 0)
 
 
-def _ink(depth: Pixels, paper: Pixels, inside: Pixels) -> Pixels:
+def _ink(depth: Pixels, paper: Pixels, inside: Pixels, bare: int) -> Pixels:
     # Shade dims ink and paper alike, so their ratio takes one threshold. The floor on the paper
     # keeps the noise of near-black areas from being magnified.
-    ratio = cast(Pixels, cv2.divide(depth, np.maximum(paper, 96), scale=255))
+    ratio = cast(Pixels, cv2.divide(depth, np.clip(paper, 96, 255), scale=255))
     split, _ = cv2.threshold(ratio & inside, 0, 255, cv2.THRESH_OTSU)
-    # Bare paper lies about 2.5 deviations of noise below its local maximum at this quantile.
-    bare = _quantile(depth, inside, 0.25)
     ink = ((ratio > int(split)) & (depth > max(3 * bare, bare + _FAINTEST_INK))) * inside
     return _without_halo(ratio, ink)
 
 
 def _without_halo(depth: Pixels, ink: Pixels) -> Pixels:
     """Blur joins letters into taller marks, so they are cut at about half the ink's depth."""
-    return (depth > int(0.55 * _quantile(depth, ink, 0.9))) * ink
+    return (depth > int(0.55 * _quantile(depth, 0.9, ink))) * ink
 
 
 def _letters(stats: NDArray[np.int32]) -> tuple[NDArray[np.bool_], Heights]:
@@ -189,11 +185,14 @@ def _letters(stats: NDArray[np.int32]) -> tuple[NDArray[np.bool_], Heights]:
     )
 
 
-def _quantile(levels: Pixels, mask: Pixels, share: float) -> int:
+def _quantile(levels: Pixels, share: float, mask: Pixels | None = None) -> int:
     counts = cv2.calcHist([levels], [0], mask, [256], [0, 256]).cumsum(dtype=np.float64)
     return int(np.searchsorted(counts, share * counts[-1]))
 
 
 def _components(mask: Any) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask)
+    # With statistics, this algorithm takes under half the time of the default one.
+    _, labels, stats, _ = cv2.connectedComponentsWithStatsWithAlgorithm(
+        mask, 8, cv2.CV_32S, cv2.CCL_BBDT
+    )
     return cast(NDArray[np.int32], labels), cast(NDArray[np.int32], stats)

@@ -29,15 +29,15 @@ def appearance(pixels: Pixels, glyph_height: float) -> Appearance:
     middle = _dark_on_light(levels[top : top + _WINDOW, left : left + _WINDOW])
     reach = min(max(9, int(glyph_height)), 41) | 1
     ink = _ink(middle, reach)
-    y, x = np.nonzero(ink)
-    step = len(x) // _SPOTS + 1
+    spots = np.flatnonzero(ink.view(bool))
+    y, x = np.divmod(spots[:: len(spots) // _SPOTS + 1], ink.shape[1])
     rim = np.count_nonzero(ink[1:] != ink[:-1]) + np.count_nonzero(ink[:, 1:] != ink[:, :-1])
-    skew = _sharpest(y[::step], x[::step], _SKEWS)
+    skew = _sharpest(y, x, _SKEWS)
     small = shrink(pixels[:: len(pixels) // 512 + 1, :: pixels.shape[1] // 512 + 1], 128)
     paper = cv2.dilate(_dark_on_light(grey(small)), np.ones((11, 11), np.uint8))
     darkest, lightest = np.quantile(paper, [0.1, 0.9])
     return Appearance(
-        stroke=2 * len(x) / max(int(rim), 1),
+        stroke=2 * len(spots) / max(int(rim), 1),
         slant=_slant(ink, glyph_height),
         noise=_noise(middle, ink),
         lighting=float(lightest - darkest) / 255,

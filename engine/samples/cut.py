@@ -13,8 +13,9 @@ from pagemill.engine.document import MASK, Outline, Page, Reject, Sample
 from pagemill.engine.errors import Rejected
 from pagemill.engine.geometry import bounds
 from pagemill.engine.identity import content_key, sample_id
-from pagemill.engine.images import Pixels, decode, encode_png, shrink
+from pagemill.engine.images import Pixels, decode, grey, shrink
 from pagemill.engine.legibility import MIN_GLYPH_HEIGHT, Legibility, measure
+from pagemill.engine.png import quick_png
 from pagemill.engine.recipe import Student
 from pagemill.engine.samples.crops import crop, pad
 from pagemill.engine.samples.parts import Part, parts
@@ -53,7 +54,7 @@ def page_samples(
 
     @cache  # several tasks ask about one crop
     def picture(outline: Outline, turns: int) -> _Picture:
-        return _picture(pixels, outline, turns, student)
+        return _picture(pixels, outline, turns, student, page.capture != "digital")
 
     samples, images, rejects = [], {}, []
     for task in (task for task in get_args(Task) if task in tasks):
@@ -80,7 +81,9 @@ def stream_of(page: Page) -> Stream:
     return "synthetic" if page.origin == "exact" else "real"
 
 
-def _picture(pixels: Pixels, outline: Outline, turns: int, student: Student) -> _Picture:
+def _picture(
+    pixels: Pixels, outline: Outline, turns: int, student: Student, shaded: bool
+) -> _Picture:
     def turned(cut: Pixels) -> Pixels:
         # NaviDC's client also turns a crop by the direction that its layout gives.
         return np.ascontiguousarray(np.rot90(cut, turns))
@@ -94,7 +97,8 @@ def _picture(pixels: Pixels, outline: Outline, turns: int, student: Student) -> 
     look = measure(pixels, outline)
     zoom = min(scale)
     look = Legibility(look.glyph_height * zoom, look.contrast, min(1.0, look.sharpness / zoom))
-    return _Picture(encode_png(stored), (stored.shape[1], stored.shape[0]), seen, scale, look)
+    png = quick_png(stored, grey(stored), shaded)
+    return _Picture(png, (stored.shape[1], stored.shape[0]), seen, scale, look)
 
 
 def _sample(page: Page, task: Task, part: Part, shown: _Picture, count: CountTokens) -> Sample:

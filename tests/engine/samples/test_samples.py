@@ -212,3 +212,18 @@ def test_a_thin_strip_is_padded_with_its_own_paper():
     padded = pad(strip, 4)
     assert padded.shape == (100, 400, 3) and (padded[45:55] == strip).all()
     assert (padded[:45] == 230).all()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_paper_around_a_crop_is_the_median_colour_and_the_crop_is_untouched(seed):
+    pixels = np.random.default_rng(seed).integers(1, 256, (9 + seed, 60, 3), np.uint8)
+    edge = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
+    padded, top = pad(pixels, 2), (21 - seed) // 2
+    assert np.array_equal(padded[top : top + len(pixels)], pixels)
+    assert (padded[[0, -1]] == np.median(edge, axis=0).astype(int)).all()
+
+    outline = ((5, 1), (55, 7), (30, 8))
+    masked, on_paper = crop(pixels, outline), crop(pixels, outline, on_paper=True)
+    inside = masked.any(axis=2)
+    assert not inside.all() and np.array_equal(masked[inside], on_paper[inside])
+    assert (on_paper[~inside] == np.median(masked[inside], axis=0).astype(int)).all()
