@@ -197,10 +197,11 @@ def from_table(kind: type[T], table: pa.Table) -> list[T]:
     return records
 
 
-def to_parquet(table: pa.Table, image_sizes: Sequence[int] = ()) -> bytes:
+def to_parquet(table: pa.Table, image_sizes: Sequence[int] = (), repeats: bool = False) -> bytes:
     """Serialises in memory, so that a failure can never publish half a file.
 
     Row groups are cut by the bytes of their images: sized by rows, they outgrow their readers.
+    With `repeats`, a group holds each `image` once, however many of its rows show it.
     """
     cuts, held = [0], 0
     for row, size in enumerate(image_sizes):
@@ -209,7 +210,14 @@ def to_parquet(table: pa.Table, image_sizes: Sequence[int] = ()) -> bytes:
             held = 0
         held += size
     sink = pa.BufferOutputStream()
-    with pq.ParquetWriter(sink, table.schema, compression="snappy", use_dictionary=False) as writer:
+    with pq.ParquetWriter(
+        sink,
+        table.schema,
+        compression="snappy",
+        use_dictionary=["image"] if repeats else False,
+        dictionary_pagesize_limit=2 * ROW_GROUP_BYTES,
+        write_statistics=not image_sizes,  # those of images cost as much as writing them
+    ) as writer:
         for start, end in zip(cuts, [*cuts[1:], table.num_rows], strict=True):
             writer.write_table(table.slice(start, end - start))
     return bytes(sink.getvalue())

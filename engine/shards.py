@@ -76,7 +76,8 @@ def commit(store: Store, folder: str, kind: type, outcomes: Mapping[str, Outcome
     images = {id: image for each in outcomes.values() for id, image in each.images.items()}
     if images:
         table = pa.table([list(images), list(images.values())], schema=IMAGES)
-        store.create(f"{shard}/images.parquet", to_parquet(table, [*map(len, images.values())]))
+        sizes, repeats = [*map(len, images.values())], len({*images.values()}) < len(images)
+        store.create(f"{shard}/images.parquet", to_parquet(table, sizes, repeats))
     records = [record for each in outcomes.values() for record in each.records]
     store.create(f"{shard}/records.parquet", to_parquet(to_table(kind, records)))
     entries = [
@@ -95,9 +96,9 @@ def finished(
     searched = set() if searched is None else searched
     listed = store.names(f"{folder}/*/index.parquet") if items else []
     indexes = [index for index in listed if index not in searched]
-    for index, entries in zip(
-        indexes, in_threads(partial(read_table, store), indexes), strict=True
-    ):
+    # Each whole, in one request. Threads only wait for it: parsing in them costs more CPU.
+    for index, data in zip(indexes, in_threads(store.read, indexes), strict=True):
+        entries = pq.ParquetFile(pa.BufferReader(data)).read(use_threads=False)
         searched.add(index)
         shard = index.removesuffix("/index.parquet")
         held = Index(entries["records"].combine_chunks(), entries["rejects"].combine_chunks())
@@ -145,29 +146,44 @@ def load_images(store: Store, refs: Sequence[Ref]) -> list[bytes]:
 
 def scan(store: Store, kind: type, refs: Sequence[Ref], *columns: str) -> pa.Table:
     """A few columns of many records, for planning. Row `i` belongs to `refs[i]`."""
-    schema = pa.schema(SCHEMAS[kind].field(name) for name in ("id", *columns))
-    return _select(store, "records", schema, refs)
+    return _select(store, "records", _narrow(kind, *columns), refs)
 
 
 def column(store: Store, kind: type, refs: Sequence[Ref], name: str) -> list[Any]:
-    values: list[Any] = scan(store, kind, refs, name)[name].to_pylist()
+    """Made a shard at a time, or a wide column would be held three times over."""
+    values: list[Any] = [None] * len(refs)
+    for part, rows in _by_shard(store, "records", _narrow(kind, name), refs):
+        for row, value in zip(rows, part[name].to_pylist(), strict=True):
+            values[row] = value
     return values
 
 
+def _narrow(kind: type, *columns: str) -> pa.Schema:
+    return pa.schema(SCHEMAS[kind].field(name) for name in ("id", *columns))
+
+
 def _select(store: Store, table: str, schema: pa.Schema, refs: Sequence[Ref]) -> pa.Table:
+    parts, rows = [schema.empty_table()], []
+    for part, wanted in _by_shard(store, table, schema, refs):
+        parts.append(part)
+        rows += wanted
+    return pa.concat_tables(parts).take(pc.sort_indices(pa.array(rows, pa.int64())))
+
+
+def _by_shard(
+    store: Store, table: str, schema: pa.Schema, refs: Sequence[Ref]
+) -> Iterator[tuple[pa.Table, list[int]]]:
+    """Each shard's rows, with their places among `refs`."""
     rows_by_shard: dict[str, list[int]] = defaultdict(list)
     for row, ref in enumerate(refs):
         rows_by_shard[ref.shard].append(row)
-    parts, rows = [schema.empty_table()], []
     for shard, wanted in rows_by_shard.items():
         ids = pa.array([refs[row].id for row in wanted])
         found = pa.concat_tables(_row_groups(store, f"{shard}/{table}.parquet", schema.names, ids))
         found = found.take(pc.index_in(ids, found["id"]))
         for later in (each for each in schema if each.name not in found.column_names):
             found = found.append_column(later, pa.nulls(len(found), later.type))  # an older shard
-        parts.append(found.select(schema.names))
-        rows += wanted
-    return pa.concat_tables(parts).take(pc.sort_indices(pa.array(rows, pa.int64())))
+        yield found.select(schema.names), wanted
 
 
 def _row_groups(store: Store, name: str, columns: Iterable[str], ids: pa.Array) -> Iterator[Any]:

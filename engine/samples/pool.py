@@ -7,6 +7,7 @@ import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -37,49 +38,70 @@ _DEFAULTS = {
 }
 _FOR_PLANS = tuple(name for name in _SCHEMA if name not in ("features", *_DEFAULTS))
 _SHARDS_AT_ONCE = 256
-_PART_ROWS = 500_000
+_PART_ROWS = 250_000  # at least, if there are as many, and under twice this
+# Ids are hexadecimal digests, and numbers sort many times faster than strings.
+_KEY, _KEYS = pl.col("id").str.head(15).str.to_integer(base=16), 16**15
+
+
+class _Wanted(NamedTuple):
+    pages: list[Done]  # of one shard, that gave samples
+    samples: int
 
 
 def write_pool(store: Store, pages: Mapping[str, Done]) -> str:
-    """`pages` is what the samples stage gave. The rows go by id, however it was sharded."""
+    """`pages` is what the samples stage gave. The rows go by id, however it was sharded.
+
+    Ids are spread evenly, so each part takes an equal range of them and is sorted alone. The rows
+    wait for that on disk, and memory holds one part at a time.
+    """
+    wanted = _by_shard(pages)
     # A page that gave no sample must not rename the pool, and with it the release.
-    giving = [done for done in pages.values() if len(done.ids)]
+    giving = (done for each in wanted.values() for done in each.pages)
     pool = digest("pool", 2, sorted(f"{done.folder}/{done.item}" for done in giving))
     if has_pool(store, pool):
         return pool
-    wanted = defaultdict(list)
-    for done in giving:
-        wanted[done.shard].append(done.ids)
-
-    parts, lots = [_SCHEMA.to_frame()], iter(wanted.items())
-    while lot := dict(islice(lots, _SHARDS_AT_ONCE)):
-        parts.append(_gather(store, lot))
-    table = pl.concat(parts)
-    del parts
-    for name in _SCHEMA:  # a column at a time, or the whole table would be held twice
-        table = table.with_columns(table[name].rechunk())
-    # Ids are hexadecimal digests, and numbers sort many times faster than strings.
-    order = table["id"].str.head(15).str.to_integer(base=16).arg_sort()
+    parts = max(1, sum(each.samples for each in wanted.values()) // _PART_ROWS)
     with store.create_folder(_name(pool)) as folder:
-        for part, start in enumerate(range(0, len(table) or 1, _PART_ROWS)):
-            rows = table[order.slice(start, _PART_ROWS)]
+        pieces, lots = defaultdict(list), iter(wanted.items())
+        while lot := dict(islice(lots, _SHARDS_AT_ONCE)):
+            rows = _gather(store, lot).with_columns(part=_KEY // (_KEYS // parts + 1))
+            for (part,), piece in rows.partition_by("part", as_dict=True).items():
+                pieces[part].append(path := folder / f"{part}-{len(pieces[part])}.arrow")
+                piece.drop("part").write_ipc(path)
+        for part in range(parts):
+            held = [pl.read_ipc(path.read_bytes()) for path in pieces[part]]
+            rows = pl.concat([_SCHEMA.to_frame(), *held], rechunk=True).sort(_KEY)
             rows.write_parquet(folder / f"{part:05}.parquet", compression="lz4", statistics=False)
+            for path in pieces[part]:
+                path.unlink()
     return pool
 
 
-def _gather(store: Store, wanted: Mapping[str, Sequence[pa.Array]]) -> pl.DataFrame:
+def _by_shard(pages: Mapping[str, Done]) -> dict[str, _Wanted]:
+    shards, wanted = defaultdict(list), {}
+    for done in pages.values():
+        shards[done.shard].append(done)
+    for shard, held in shards.items():
+        sizes = held[0].held.records.value_lengths().to_pylist()
+        if giving := [done for done in held if sizes[done.row]]:
+            wanted[shard] = _Wanted(giving, sum(sizes[done.row] for done in giving))
+    return wanted
+
+
+def _gather(store: Store, wanted: Mapping[str, _Wanted]) -> pl.DataFrame:
     # One scan of them all: a table for each shard takes twice as long.
     files = list(in_threads(lambda shard: store.read(f"{shard}/records.parquet"), wanted))
     sizes = [pq.read_metadata(pa.BufferReader(file)).num_rows for file in files]
     shards = pl.Series(list(wanted), dtype=pl.Categorical)[np.arange(len(files)).repeat(sizes)]
-    scan = pl.scan_parquet(files).select(name for name in _SCHEMA if name != "shard")
-    rows = scan.collect().with_columns(shard=shards).select(_SCHEMA.names()).cast(_SCHEMA)
-    ids = [page for pages in wanted.values() for page in pages]
-    if sum(map(len, ids)) == len(rows):
+    scan = pl.scan_parquet(files, parallel="none")
+    rows = scan.select(name for name in _SCHEMA if name != "shard").collect()
+    rows = rows.with_columns(shard=shards).select(_SCHEMA.names()).cast(_SCHEMA)
+    if sum(each.samples for each in wanted.values()) == len(rows):
         return rows
     # A shard also holds pages that this run does not have.
-    holders = [shard for shard, pages in wanted.items() for _ in pages]
-    kept = pl.DataFrame({"shard": holders, "id": [pl.Series(page) for page in ids]}).explode("id")
+    pages = [done for each in wanted.values() for done in each.pages]
+    holders, ids = [done.shard for done in pages], [pl.Series(done.ids) for done in pages]
+    kept = pl.DataFrame({"shard": holders, "id": ids}).explode("id")
     return rows.join(kept.cast({"shard": pl.Categorical}), on=["shard", "id"], how="semi")
 
 
@@ -105,10 +127,7 @@ def pool_parts(store: Store, pool: str) -> Iterator[pl.LazyFrame]:
 
 def gather_samples(store: Store, pages: Mapping[str, Done]) -> pl.DataFrame:
     """A pool's rows for a few pages, by id."""
-    wanted = defaultdict(list)
-    for done in pages.values():
-        if len(done.ids):
-            wanted[done.shard].append(done.ids)
+    wanted = _by_shard(pages)
     return _gather(store, wanted).sort("id") if wanted else _SCHEMA.to_frame()
 
 

@@ -122,6 +122,15 @@ def test_a_pool_holds_this_runs_pages_however_they_were_sharded(made, tmp_path):
     assert pools[0] == pools[1] and pools[0][1] == ids_of(made, (1, 2, 9, 23))
 
 
+def test_a_pool_of_many_parts_is_in_the_order_of_its_ids(made, tmp_path, monkeypatch):
+    monkeypatch.setattr("pagemill.engine.samples.pool._PART_ROWS", 1)  # so some parts are empty
+    monkeypatch.setattr("pagemill.engine.samples.pool._SHARDS_AT_ONCE", 2)
+    store = fill_store(tmp_path / "other", made.encoder, 4)
+    pool = write_pool(store, finished(store, FOLDER, {str(n) for n in range(1, PAGES)}))
+    assert read_pool(store, pool)["id"].to_list() == ids_of(made, range(1, PAGES))
+    assert store.names(f"pools/{pool}/*") == [f"pools/{pool}/{n:05}.parquet" for n in range(23)]
+
+
 def test_the_card_gives_shares_licences_and_the_shortfall(made):
     card = (made.folder / "README.md").read_text()
     assert "| real | 40.00% | 100.00% |" in card and "cap on repeats" in card

@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import fields
+from dataclasses import fields, replace
+from random import Random
 
 import pyarrow.parquet as pq
 import pytest
@@ -95,3 +96,12 @@ def test_the_users_own_folder_is_not_made_a_store(tmp_path):
     (tmp_path / "a.pdf").touch()
     with pytest.raises(UserError, match="not empty"):
         prepare_store(tmp_path, {})
+
+
+def test_an_image_that_several_records_show_is_stored_once(store):
+    image = Random(0).randbytes(1_500_000)
+    outcomes = {name: replace(each, images={name: image}) for name, each in files(*"abc").items()}
+    commit(store, FOLDER, File, outcomes)
+    refs = [done.refs[0] for done in finished(store, FOLDER, set("abc")).values()]
+    assert load_images(store, refs) == [image] * 3
+    assert len(store.read(f"{refs[0].shard}/images.parquet")) < 1.1 * len(image)
