@@ -206,6 +206,10 @@ class Recipe(Settings):
         return self.sources | ({UNNAMED: Source(paths=self.inputs)} if self.inputs else {})
 
     @property
+    def calls_per_page(self) -> int:
+        return sum(expert.adapter != WITNESS for expert in self.experts.values())
+
+    @property
     def readers(self) -> dict[str, Expert]:
         """Every model that may be asked to read a page."""
         return self.experts | self.judge

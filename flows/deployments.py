@@ -28,8 +28,8 @@ from pagemill.flows.refresh import refresh as run_night
 from pagemill.flows.start import check_paths, prepare, read_parameters
 from pagemill.flows.train import train as train_flow
 from pagemill.tasks.artifacts import publish_summary
-from pagemill.tasks.cluster import ray_for
 from pagemill.tasks.handover import Trainer, finished_checkpoint
+from pagemill.tasks.nodes import ray_for
 from pagemill.tasks.report import report
 
 P = ParamSpec("P")

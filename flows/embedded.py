@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pagemill.engine.recipe import Recipe
 from pagemill.flows.server import start_server
-from pagemill.tasks.cluster import ray_for
+from pagemill.tasks.nodes import ray_for
 from pagemill.tasks.progress import show_progress
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from pagemill.engine.document import Case, Ref
-from pagemill.engine.experts import WITNESS, Expert
+from pagemill.engine.experts import Expert
 from pagemill.engine.judging.tally import Tally
 from pagemill.engine.ledger import Fate, Outcome
 from pagemill.engine.recipe import Recipe
@@ -75,8 +75,7 @@ def _unvoted(pages: Sequence[InputPage], outcome: Outcome, reason: str) -> Route
 def _within_caps(
     store: Store, recipe: Recipe, spending: Spending, pages: list[InputPage], new_pages: int | None
 ) -> tuple[list[InputPage], list[Fate]]:
-    voters = sum(each.adapter != WITNESS for each in recipe.experts.values())
-    calls = new_pages * voters if new_pages else None
+    calls = new_pages * recipe.calls_per_page if new_pages else None
     pages, over = afford(store, recipe.experts, pages, calls, "max_pages")
     pages, unpaid = afford(store, recipe.experts, pages, spending.left)
     return pages, over + unpaid

@@ -74,9 +74,6 @@ class Encoder:
         inputs.update(followed_by(inputs, labels))
         return inputs, labels
 
-    def count(self, image: bytes, prompt: str, target: str) -> int:
-        return self.tokens(Image.open(BytesIO(image)).size, prompt, target).supervised
-
     def tokens(self, size: tuple[int, int], prompt: str, target: str) -> Tokens:
         """What `encode` would give for an image of this width and height, without its pixels."""
         key = self._image_class(size), prompt

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
@@ -45,11 +44,10 @@ def request_settings(judge: SelfJudge) -> dict[str, object]:
 
 @contextmanager
 def open_self_judge(judge: SelfJudge) -> Iterator[Ask]:
-    if not judge.url:
-        yield _load(judge)
-        return
-    with ThreadPoolExecutor(1) as thread:  # the caller's may have a browser's event loop
-        yield lambda *asked: thread.submit(asyncio.run, _ask_server(judge, *asked)).result()
+    def served(images: Sequence[bytes], prompts: Sequence[str]) -> list[Answer]:
+        return asyncio.run(_ask_server(judge, images, prompts))
+
+    yield served if judge.url else _load(judge)
 
 
 def _answer(reply: str, stop: str, odds: Mapping[str, float]) -> Answer:

@@ -3,7 +3,7 @@
 import time
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,15 +16,12 @@ from pagemill.tasks.nodes import (
     Shape,
     capacity,
     is_lost,
-    ray_for,
     release_spare,
     session,
     worker_environment,
 )
 from pagemill.tasks.progress import Progress
 from pagemill.tasks.worker import Worker
-
-__all__ = ["RAY", "local_ray", "ray_for", "run_each", "run_jobs"]
 
 WAIT_SECONDS = 30 * 60  # for a cluster to have room for one worker
 _LOSSES = 3  # of nodes under one job, or of workers as they start on a cluster
@@ -39,10 +36,6 @@ class _Call:
     node: str = ""
     since: float = 0.0
     is_spare: bool = False
-
-
-def local_ray() -> AbstractContextManager[None]:
-    return ray_for(None, "local")
 
 
 def run_jobs(

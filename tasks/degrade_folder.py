@@ -3,7 +3,7 @@
 import ctypes
 import gc
 import platform
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,8 +17,8 @@ from pagemill.engine.formats.folder_images import list_pages
 from pagemill.engine.formats.page_folder import METADATA, Row, read_rows
 from pagemill.engine.ingest.export import replace_folder, replaceable
 from pagemill.engine.recipe import Degrade
-from pagemill.tasks.jobs import CRASH_ADVICE, IN_PLACE, Crash, Workers, in_order
-from pagemill.tasks.pool import local_pool
+from pagemill.tasks.jobs import CRASH_ADVICE, Crash, Workers
+from pagemill.tasks.pool import run_in_order
 from pagemill.tasks.progress import Progress, show_progress
 
 
@@ -55,10 +55,8 @@ def degrade_to_folder(
         return degrade_row(pages[number], rows[number], capture, settings, seed, rig)
 
     def views(progress: Progress) -> Iterator[tuple[dict[str, object], bytes]]:
-        pool = local_pool(workers)
-        runner = pool if min(workers, len(pages)) > 1 else IN_PLACE
-        results = runner.run_jobs(Workers(work), deque(range(len(pages))), progress)
-        for number, made in enumerate(in_order(results, progress)):
+        results = run_in_order(Workers(work), min(workers, len(pages)), progress)
+        for number, made in enumerate(results):
             if isinstance(made, Crash):
                 why = Rejected("crashed", f"{made.cause}; {CRASH_ADVICE}")
                 made = Made([], [refusal(pages[number], rows[number], why)])

@@ -13,7 +13,7 @@ from random import Random
 from statistics import fmean
 
 from pagemill.engine import s3
-from pagemill.engine.experts import TEXT_ONLY, WITNESS
+from pagemill.engine.experts import TEXT_ONLY
 from pagemill.engine.ingest.labels import find_labels
 from pagemill.engine.ingest.listing import Listed
 from pagemill.engine.ingest.pages import Document, Leaf
@@ -96,7 +96,7 @@ def estimate(recipe: Recipe, workers: int) -> Estimated:
     allowed = usable * total(lambda each: min(most, each.file.pages) * (not is_given(each)))
     selected = min(allowed, recipe.ingest.max_pages)
     if (cap := recipe.ingest.max_expert_calls) is not None:
-        selected = min(selected, cap // _calls_per_page(recipe))
+        selected = min(selected, cap // recipe.calls_per_page)
     candidates = min(allowed, recipe.ingest.max_pages * recipe.ingest.candidates_per_page)
     kept = candidates + min(labelled, recipe.ingest.max_pages)
     page_bytes = stored / max(1, len(drawings))
@@ -147,14 +147,10 @@ def _same(a: Location, b: Location) -> bool:
     return len({found and found.etag for found in map(s3.head, (a, b))}) == 1
 
 
-def _calls_per_page(recipe: Recipe) -> int:
-    return sum(expert.adapter != WITNESS for expert in recipe.experts.values())
-
-
 def _cost(recipe: Recipe, annotated: float, stored_bytes: float, cap: int | None) -> Cost:
     pages, assumed = round(annotated), recipe.estimate
     on_gpu: float = sum(expert.adapter not in TEXT_ONLY for expert in recipe.experts.values())
-    calls = pages * _calls_per_page(recipe)
+    calls = pages * recipe.calls_per_page
     judged = round(pages * assumed.judged_share) if recipe.judge else 0
     pairs = pages * _PAIRS_A_PAGE if recipe.self_judge else 0
     if cap is not None:  # the judges spend what the experts leave

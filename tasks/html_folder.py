@@ -1,6 +1,6 @@
 """The user's HTML to a page folder, in plain processes."""
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -12,8 +12,8 @@ from pagemill.engine.ingest.listing import as_text
 from pagemill.engine.recipe import Splits
 from pagemill.engine.synth.html.files import list_documents
 from pagemill.engine.synth.html.pages import MISSING, html_pages, open_reader
-from pagemill.tasks.jobs import IN_PLACE, Crash, Workers, in_order
-from pagemill.tasks.pool import local_pool
+from pagemill.tasks.jobs import Crash, Workers
+from pagemill.tasks.pool import run_in_order
 from pagemill.tasks.progress import Progress, show_progress
 
 _FILES_FOR_A_WORKER = 3  # fewer do not repay starting a browser
@@ -30,13 +30,12 @@ def html_to_folder(inputs: Sequence[Path], dpi: int, out: Path, workers: int) ->
     earlier = replaceable(out)
     stems = file_stems([as_text(path) for path in paths])
     workers = min(workers, len(paths) // _FILES_FOR_A_WORKER)
-    runner = local_pool(workers) if workers > 1 else IN_PLACE
     work = Workers[int](lambda reader, n: html_pages(reader, paths[n], dpi, Splits()), open_reader)
     rejects: list[Reject] = []
     flags: Counter[tuple[str, ...]] = Counter()
 
     def rows(progress: Progress) -> Iterator[tuple[dict[str, object], bytes]]:
-        results = in_order(runner.run_jobs(work, deque(range(len(paths))), progress), progress)
+        results = run_in_order(work, workers, progress)
         for path, stem, outcome in zip(paths, stems, results, strict=True):
             if isinstance(outcome, Crash):
                 rejects.append(Reject(as_text(path), None, "browser_failed", outcome.cause))

@@ -4,7 +4,7 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -12,7 +12,6 @@ from typing import Any, Generic, TypeVar
 from pagemill.tasks.progress import Progress
 
 Job = TypeVar("Job")
-Made = TypeVar("Made")
 Setup = Callable[[], AbstractContextManager[Any]]
 
 CRASH_ADVICE = "free some memory and run again"
@@ -58,16 +57,6 @@ def _run_in_place(
 
 
 IN_PLACE = Runner(lambda workers: 1, _run_in_place)  # for work that costs less than a process
-
-
-def in_order(results: Iterable[tuple[int, Made]], progress: Progress) -> Iterator[Made]:
-    """The results of jobs that are numbered from 0, each as soon as its turn comes."""
-    waiting = {}
-    for number, result in results:
-        waiting[number] = result
-        while progress.done in waiting:
-            progress.done += 1
-            yield waiting.pop(progress.done - 1)
 
 
 def exit_with_parent() -> None:

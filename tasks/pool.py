@@ -21,13 +21,31 @@ import cloudpickle
 import cv2
 
 from pagemill.engine import s3
-from pagemill.tasks.jobs import Crash, Job, Runner, Workers, exit_with_parent
+from pagemill.tasks.jobs import IN_PLACE, Crash, Job, Runner, Workers, exit_with_parent
 from pagemill.tasks.progress import Progress
 
 
 def local_pool(most: int) -> Runner:
     cv2.setNumThreads(1)  # its thread pool does not survive a fork
     return Runner(lambda workers: min(most, workers.most or most), partial(_run_jobs, most))
+
+
+def run_in_order(workers: Workers[int], processes: int, progress: Progress) -> Iterator[Any]:
+    """The results of the jobs from 0 to `progress.total`, each as soon as its turn comes.
+
+    A job is tried twice before its result is a `Crash`. One process is this one.
+    """
+    pool, jobs = local_pool(processes), deque(range(progress.total))
+    waiting, retried = {}, set()
+    for job, result in (pool if processes > 1 else IN_PLACE).run_jobs(workers, jobs, progress):
+        if isinstance(result, Crash) and job not in retried:
+            retried.add(job)
+            jobs.appendleft(job)
+            continue
+        waiting[job] = result
+        while progress.done in waiting:
+            progress.done += 1
+            yield waiting.pop(progress.done - 1)
 
 
 def _run_jobs(

@@ -1,7 +1,6 @@
 """`pagemill judge`: pairs, their release and the answers to them, in plain processes."""
 
 import json
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -19,18 +18,16 @@ from pagemill.engine.judging.examples import (
     real_pairs,
 )
 from pagemill.engine.judging.known import Known
-from pagemill.engine.judging.labels import Label
 from pagemill.engine.judging.marks import Answered
 from pagemill.engine.judging.pairs import Claim, Pair
-from pagemill.engine.judging.perturb import Variant
 from pagemill.engine.judging.release import account, as_student, pair_row, write_shards
 from pagemill.engine.judging.settings import SelfJudge
 from pagemill.engine.release import CARD, MANIFEST, Lineage, Manifest
 from pagemill.engine.store import Store
 from pagemill.engine.synth.compile import Compiler, open_compiler
 from pagemill.models.student import open_encoder, student_weights
-from pagemill.tasks.jobs import CRASH_ADVICE, IN_PLACE, Crash, Workers, in_order
-from pagemill.tasks.pool import local_pool
+from pagemill.tasks.jobs import CRASH_ADVICE, IN_PLACE, Crash, Workers
+from pagemill.tasks.pool import run_in_order
 from pagemill.tasks.progress import show_progress
 from pagemill.tasks.self_judge_asking import ask_self_judge
 
@@ -54,11 +51,9 @@ def each_page(
         except Rejected:
             return []
 
-    pool = local_pool(workers)
-    runner = pool if min(workers, len(plan) // 8) > 1 else IN_PLACE
     with show_progress("render labels", len(plan)) as progress:
-        results = runner.run_jobs(Workers(job, open_compiler), deque(range(len(plan))), progress)
-        for number, made in enumerate(in_order(results, progress)):
+        results = run_in_order(Workers(job, open_compiler), min(workers, len(plan) // 8), progress)
+        for number, made in enumerate(results):
             if isinstance(made, Crash):
                 raise Outage(f"{plan[number][0].page.source}: {made.cause}; {CRASH_ADVICE}")
             yield from ((plan[number][0], each) for each in made)
@@ -90,14 +85,11 @@ def perturb_pages(
 
 
 def _guided(judge: SelfJudge) -> Guided | None:
-    if (guide := judge.guide) is None:
+    if not (guide := judge.guide):
         return None
     from pagemill.models.guided import guided_variants
 
-    def guided(cases: Sequence[tuple[Label, bytes]], seed: int) -> list[list[Variant]]:
-        return guided_variants(guide, cases, seed, 2)
-
-    return guided
+    return lambda cases, seed: guided_variants(guide, cases, seed, 2)
 
 
 def read_pages(plan: Plan, side: int, workers: int) -> list[Pair]:

@@ -1,6 +1,6 @@
 """Synthetic pages to a page folder, in plain processes."""
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,8 +13,8 @@ from pagemill.engine.synth.compile import Compiler, open_compiler
 from pagemill.engine.synth.pages import Synthetic, check_settings, page_seeds, synthetic_page
 from pagemill.engine.synth.sources import with_families
 from pagemill.engine.synth.text import read_corpus
-from pagemill.tasks.jobs import CRASH_ADVICE, IN_PLACE, Crash, Workers, in_order
-from pagemill.tasks.pool import local_pool
+from pagemill.tasks.jobs import CRASH_ADVICE, Crash, Workers
+from pagemill.tasks.pool import run_in_order
 from pagemill.tasks.progress import Progress, show_progress
 
 Row = dict[str, object]
@@ -28,29 +28,18 @@ def synthesise_to_folder(settings: Synth, seed: int, out: Path, workers: int) ->
     corpus = read_corpus(settings.corpus) if settings.corpus else None
     check_settings(settings, corpus)
 
-    def work(compiler: Compiler, job: tuple[int, int]) -> Drawn:
-        made = synthetic_page(compiler, job[1], settings, corpus)
-        return synthetic_row(f"synth-{seed}-{job[0]:06}", made), made.image, made.rejects
+    seeds, rejects = page_seeds(seed, settings.pages), list[Reject]()
 
-    rejects: list[Reject] = []
-    jobs = deque(enumerate(page_seeds(seed, settings.pages)))
-    workers = min(workers, settings.pages // _PAGES_FOR_A_WORKER)
-    pool = local_pool(workers)
-    runner = pool if workers > 1 else IN_PLACE
-
-    def finished(progress: Progress) -> Iterator[tuple[int, Drawn]]:
-        retried = set()
-        for job, result in runner.run_jobs(Workers(work, open_compiler), jobs, progress):
-            if not isinstance(result, Crash):
-                yield job[0], result
-            elif job in retried:
-                raise Outage(f"a page failed twice, {result.cause}; {CRASH_ADVICE}")
-            else:
-                retried.add(job)
-                jobs.appendleft(job)
+    def work(compiler: Compiler, number: int) -> Drawn:
+        made = synthetic_page(compiler, seeds[number], settings, corpus)
+        return synthetic_row(f"synth-{seed}-{number:06}", made), made.image, made.rejects
 
     def rows(progress: Progress) -> Iterator[tuple[Row, bytes]]:
-        for row, image, refused in in_order(finished(progress), progress):
+        processes = min(workers, settings.pages // _PAGES_FOR_A_WORKER)
+        for drawn in run_in_order(Workers(work, open_compiler), processes, progress):
+            if isinstance(drawn, Crash):
+                raise Outage(f"a page failed twice, {drawn.cause}; {CRASH_ADVICE}")
+            row, image, refused = drawn
             rejects.extend(refused)
             yield row, image
 

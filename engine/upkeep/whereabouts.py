@@ -36,10 +36,6 @@ class Account:
     rows: pl.DataFrame
     origin: str  # the folder of the run, or of its journal
 
-    @property
-    def is_provisional(self) -> bool:
-        return self.origin.startswith(JOURNAL)
-
 
 def note_files(store: Store, documents: Sequence[Document]) -> None:
     fields = {"source": "listed.source", "content": "file.content", "pages": "file.pages"}

@@ -35,7 +35,7 @@ def test_a_document_that_names_special_tokens_stays_text(encoder):
 def test_image_tokens_count_towards_the_limit(encoder):
     assert len(encoder.supervised("word " * 250)) < 300
     with pytest.raises(Rejected, match="too_long"):
-        encoder.count(IMAGE, "Read.", "word " * 250)
+        encoder.tokens((512, 512), "Read.", "word " * 250)
 
 
 def test_packed_weights_read_as_plain_ones_do_and_loops_are_cut(encoder, tiny_student):

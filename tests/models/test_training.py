@@ -146,13 +146,13 @@ def test_bfloat16_gradients_are_close_to_exact_ones(job_for, monkeypatch):
 
 
 def test_two_ray_workers_equal_one_large_batch_even_when_one_is_idle(job_for):
-    from pagemill.tasks.cluster import local_ray
+    from pagemill.tasks.nodes import ray_for
     from pagemill.tasks.ray_train import train_on_ray
 
     # Far below its epsilon, Adam moves each weight in proportion to its gradient.
     linear = {"max_gradient_norm": 1e-11, "learning_rate": 100.0, "decay": "none"}
     job = job_for("qwen3_vl", samples_per_step=7, **linear)  # the second step has one sample
-    with local_ray():
+    with ray_for(None, "local"):
         with pytest.raises(UserError, match="999 workers do not fit"):
             train_on_ray(job, 999, Progress("train"))
         train_on_ray(job, 2, Progress("train"))

@@ -9,16 +9,17 @@ import pytest
 from pagemill.engine.document import File, Reject
 from pagemill.engine.errors import Outage
 from pagemill.engine.shards import Outcome, load
-from pagemill.tasks.cluster import RAY, local_ray, run_each
-from pagemill.tasks.jobs import Workers
-from pagemill.tasks.pool import local_pool
-from pagemill.tasks.progress import show_progress
+from pagemill.tasks.cluster import RAY, run_each
+from pagemill.tasks.jobs import Crash, Workers
+from pagemill.tasks.nodes import ray_for
+from pagemill.tasks.pool import local_pool, run_in_order
+from pagemill.tasks.progress import Progress, show_progress
 from pagemill.tasks.stage import Stage, run_stage
 
 
 @pytest.fixture(scope="module", params=["pool", "ray"])
 def runner(request):
-    with local_ray():
+    with ray_for(None, "local"):
         yield RAY if request.param == "ray" else local_pool(2)
 
 
@@ -89,5 +90,16 @@ def test_a_model_s_process_serves_the_next_model_and_a_lone_job():
         with show_progress("test", 1) as progress:
             return run_each(Workers(lambda *_: os.getpid(), **options), ["job"], progress)[0]
 
-    with local_ray():
+    with ray_for(None, "local"):
         assert process(model=True) == process() == process(model=True)
+
+
+def test_a_command_s_job_is_tried_twice_and_keeps_its_place(tmp_path):
+    def work(_, number):
+        if number == 2 or (number == 0 and not (tmp_path / "tried").exists()):
+            (tmp_path / "tried").touch()
+            os._exit(1)
+        return number
+
+    results = run_in_order(Workers(work), 2, Progress("test", 4))
+    assert [*results] == [0, 1, Crash("its worker died"), 3]
