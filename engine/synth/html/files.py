@@ -36,6 +36,12 @@ def _is_document(path: Path) -> bool:
     return path.suffix.lower() in DOCUMENTS
 
 
+def asset_type(path: Path) -> str | None:
+    """A browser that saves a page names a style sheet after its address: css2, or load.php."""
+    saved = path.parent.name.endswith("_files") and path.suffix in ("", ".php")
+    return "text/css" if saved else ASSETS.get(path.suffix.lower())
+
+
 def read_inside(folder: Path, name: str, limit: int) -> bytes:
     """Raises Rejected unless `name`, with its links followed, is a plain file under `folder`."""
     try:
@@ -62,7 +68,7 @@ def document_keys(paths: Sequence[Path]) -> list[str]:
                 Path(top, name).relative_to(folder)
                 for top, _, names in os.walk(folder)
                 for name in names
-                if Path(name).suffix.lower() in ASSETS
+                if asset_type(Path(top, name))
             )
             assets[folder] = {file: _content(folder, file, MAX_ASSET_BYTES) for file in files}
         loadable = sorted((as_text(file), content) for file, content in assets[folder].items())

@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from pagemill.engine.errors import Rejected
 from pagemill.engine.filenames import loose_finder
-from pagemill.engine.synth.html.files import ASSETS, DOCUMENTS, MAX_ASSET_BYTES, read_inside
+from pagemill.engine.synth.html.files import DOCUMENTS, MAX_ASSET_BYTES, asset_type, read_inside
 
 # One level down, so that `../x` and `/x` are seen to leave the folder instead of landing in it.
 _ROOT = "https://document.invalid/own-folder/"
@@ -54,7 +54,7 @@ class Site:
 
     def _asset(self, url: str) -> tuple[str, bytes]:
         name = unquote(urlsplit(url).path).removeprefix(urlsplit(_ROOT).path)
-        if not url.startswith(_ROOT) or not (kind := ASSETS.get(Path(name).suffix.lower())):
+        if not url.startswith(_ROOT) or not (kind := asset_type(Path(name))):
             return "", b""
         if not lexists(path := self._folder / name) and len(found := self._alike(path)) == 1:
             name = str(found[0].relative_to(self._folder))

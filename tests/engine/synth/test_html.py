@@ -142,6 +142,34 @@ def test_a_file_is_found_under_the_name_that_windows_knew_it_by(run, tmp_path):
     assert said(run(source)) == [("text", "café")]
 
 
+def test_a_page_saved_by_word_keeps_its_lists(run):
+    item = (
+        "<p style='margin-left:.5in;text-indent:-.25in'><![if !supportLists]>"
+        "<span style='font-family:{}'><span style='mso-list:Ignore'>{}<span style='font:7pt serif'>"
+        "&nbsp;&nbsp; </span></span></span><![endif]>{}<o:p></o:p></p>\r\n"
+    ).format
+    items = item("Symbol", "·", "Café"), item("Wingdings", "§", "5 €"), item("serif", "1.", "One")
+    source = "<meta charset=windows-1252><p class=MsoTitle>Dues<p><o:p>&nbsp;</o:p></p>" + "".join(
+        items
+    )
+    assert [text for _, text in said(run(source.encode("cp1252")))] == [
+        "# Dues",
+        "- Café",
+        "- 5 €",
+        "1. One",
+    ]
+
+
+def test_a_page_saved_by_a_browser_keeps_its_style(run, tmp_path):
+    (sheet := tmp_path / "own" / "page_files" / "load.php").parent.mkdir()
+    sheet.write_text("nav{display:none}")
+    source = "<link rel=stylesheet href='./page_files/load.php'><nav>menu</nav><p>text"
+    assert said(run(source)) == [("text", "text")]
+    before = document_keys([page := tmp_path / "own" / "page.html"])
+    sheet.write_text("")
+    assert document_keys([page]) != before
+
+
 def test_its_own_files_load_and_no_others(run, tmp_path):
     own = tmp_path / "own"
     for folder in (own, tmp_path):

@@ -136,8 +136,8 @@ const cellsOf = (table) => {
 
 const kindOfText = (element, text, opened) => {
   const inside = (selector) => element.closest(selector);
-  if (inside("h1, h2, h3, h4, h5, h6, [role=heading]")) return "title";
-  if (inside("figcaption, caption")) return "caption";
+  if (inside("h1, h2, h3, h4, h5, h6, [role=heading], .MsoTitle")) return "title";
+  if (inside("figcaption, caption, .MsoCaption")) return "caption";
   if (inside("[role=doc-footnote], [role=doc-endnotes], .footnote, .footnotes")) return "footnote";
   const furniture = inside("header, footer, [role=banner], [role=contentinfo]");
   if (furniture && !furniture.closest(SECTIONS)) {

@@ -82,7 +82,7 @@ const checkGlyphs = (glyphs) => {
     for (const character of characters.replace(/[\t-\r -~\s\p{Cf}\p{VS}]/gu, "")) {
       const code = `U+${character.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}`;
       if (/[\ufffd\p{Cc}]/u.test(character)) {
-        throw ["encoding", `it holds ${code}: declare the file's true encoding with <meta charset>`];
+        throw ["encoding", `it holds ${code}: save the file and its style sheets as UTF-8`];
       }
       if (/\p{Co}/u.test(character)) throw ["missing_glyph", `${code} is an icon, not a character`];
       if (size(character) === none && look(character) === look("\u{10ffff}")) {

@@ -25,11 +25,35 @@ const begin = (sheet, mostElements) => {
   }
   document.body.normalize();
   adopt(sheet);
+  boxHangingIndents();
+  unmapSymbols();
   openScrollers();
   scrollTo({ left: 0, top: 0, behavior: "instant" });
   const { scrollWidth } = document.scrollingElement;
   const margin = Math.min(64, parseFloat(styleOf(document.body).marginInlineStart));
   return scrollWidth > innerWidth ? Math.ceil(scrollWidth + margin) : innerWidth;
+};
+
+// Word hangs a bullet in its paragraph's margin. As padding, that room is inside the block's box.
+const boxHangingIndents = () => {
+  const changes = everything().flatMap((element) => {
+    const style = styleOf(element);
+    const [margin, padding] = [style.marginInlineStart, style.paddingInlineStart].map(parseFloat);
+    const hang = -parseFloat(style.textIndent) - padding;
+    if (!(hang > 0 && hang <= margin + 1 && style.display === "block")) return [];
+    return [[element, `;margin-inline-start:${margin - hang}px;padding-inline-start:${padding + hang}px`]];
+  });
+  for (const [element, css] of changes) element.style.cssText += css;
+};
+
+// On a host that has them, these fonts print "a" as alpha and "§" as a bullet.
+const unmapSymbols = () => {
+  const mapped = /^"?(symbol|w(ing|eb)dings( \d)?)"?(,|$)/i;
+  for (const element of everything().filter((each) => mapped.test(styleOf(each).fontFamily))) {
+    const marker = element.querySelector('[style*="mso-list:ignore" i]')?.firstChild;
+    if (marker && isText(marker)) marker.data = "•";
+    element.style.setProperty("font-family", "sans-serif", "important");
+  }
 };
 
 // A field's value is in no text node.
