@@ -31,6 +31,7 @@ _JSON_FIXES = {
     r"//|/\*|#": "JSON has no comments, so remove it",
     r"['“”‘’]": 'use straight double quotes (")',
     r"\\|u": r"write each backslash as \\",
+    r"\0": "part of it is UTF-16, as PowerShell's >> appends, so write it again in one encoding",
     r"[\0-\x1f]": r"close the quotes, or write a line break as \n and a tab as \t",
     r"None|True|False": "write null, true or false",
     r'"[^"]*\Z': "the file is cut short, so copy or export it again",

@@ -71,7 +71,8 @@ def list_pages(folder: Path) -> list[FolderPage]:
 
 
 def _listed(metadata: Path) -> list[FolderPage]:
-    pages, folder = [], metadata.parent
+    pages: list[FolderPage] = []
+    folder = metadata.parent
     alike = loose_finder(lambda: list_paths([folder]))
     for row in parse_records(_LayeredRow, read_text(metadata), metadata, "a page"):
         if not (name := relative_name(row.file_name)):

@@ -77,8 +77,8 @@ def _check_undamaged(label: Label, markdown: str) -> None:
 
     if markdown.startswith("{\\rtf"):
         fault = "is rich text; save it as plain text"
-    elif "\ufffd" in markdown:
-        fault = "has U+FFFD, which stands for a character that was lost; type that character"
+    elif "\ufffd" in markdown or "?????" in markdown:  # as saving in a code page leaves Chinese
+        fault = "has U+FFFD or ?????, where a character was lost; type what the page prints"
     elif found := _UNPRINTED.search(markdown):
         shown = markdown[found.start() :][:12]
         fault = rf"has {shown!r}, which no page prints; mend it (in JSON, a backslash is \\)"

@@ -13,7 +13,7 @@ from pagemill.engine.formats.omnidocbench import KINDS, Annotated, read_annotati
 from pagemill.engine.formats.page_folder import REJECTS, Row, is_metadata, read_rows
 from pagemill.engine.ingest.label_texts import LabelTexts
 from pagemill.engine.ingest.listing import Listed, list_files
-from pagemill.engine.s3_path import Location
+from pagemill.engine.s3_path import Location, S3Path
 
 Part = tuple[Kind | None, str, Outline, int]  # with its Markdown and its rotation
 """Some Markdown, with the kind and the place that its author gave it."""
@@ -62,7 +62,7 @@ def find_labels(
     """`plain` has the stamps of JSON files that are known to hold no labels."""
     found, texts = Labels({each.path: each for each in listing}), texts or LabelTexts()
     for sibling in _unlisted_markdown(listing):
-        if sibling not in found.files and sibling.is_file():
+        if sibling not in found.files and (isinstance(sibling, S3Path) or sibling.is_file()):
             (found.files[sibling],) = list_files([sibling])
     # By the text of their paths, since taking a million of them apart is slow.
     possible = [each for each in found.files.values() if _LABEL_NAME.search(each.source[-10:])]

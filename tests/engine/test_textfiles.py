@@ -76,6 +76,7 @@ def test_rows_are_the_same_however_they_are_laid_out(tmp_path, text):
     ("second", "message"),
     [
         ('{"id": "a",}', "line 2, column 12.*remove the comma"),
+        (TWO.encode("utf-16-le").decode(), "line 2.*UTF-16"),
         ("// note", "line 2.*no comments"),
         ("{“id”: 1}", "line 2.*straight double quotes"),
         ('{"id": None}', "line 2.*write null"),
@@ -104,7 +105,8 @@ def test_bad_json_is_named_with_its_line_and_its_fix(tmp_path, second, message):
     [
         ("Le café est fermé".encode().decode("cp1252"), "read as a code page"),
         ("Le café est fermé".encode().decode("cp437"), "read as a code page"),
-        ("caf\ufffd", "a character that was lost"),
+        ("caf\ufffd", "a character was lost"),
+        ("2024 年度报告摘要".encode("cp1252", "replace").decode(), "a character was lost"),
         ("Paid" + "\n".join("once").encode("utf-16-le").decode(), "no page prints"),
         (json.loads(r'"$\frac{a}{b}$"'), "a backslash"),
         (json.loads(r'"$a \times b$"'), "a backslash"),
