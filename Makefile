@@ -29,7 +29,7 @@ chaos: install
 	@$(BIN)/python -m benchmarks.chaos $(ARGS)
 
 serve: install
-	@$(BIN)/python -m pagemill.flows.serve $(ARGS)
+	@$(BIN)/pagemill serve $(ARGS)
 
 experts:
 	@infra/experts.sh $(ONLY)
