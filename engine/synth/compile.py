@@ -7,25 +7,24 @@ and then drawn by PDFium, which costs far less than a screenshot.
 
 import json
 import re
-import subprocess
 from base64 import b64decode
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import metadata
 
 import numpy as np
 import pypdfium2
 
-from pagemill.engine.browser import katex_assets, require_chromium
+from pagemill.engine.browser import chromium_version, katex_assets
 from pagemill.engine.devtools import Killed, PipedPage, despite_kills
-from pagemill.engine.document import Block
-from pagemill.engine.errors import Outage, Rejected, UserError
-from pagemill.engine.identity import digest
+from pagemill.engine.document import Block, Page, Split
+from pagemill.engine.errors import Outage, Rejected
+from pagemill.engine.identity import digest, image_digest
 from pagemill.engine.images import Pixels, grey
+from pagemill.engine.png import quick_png
 from pagemill.engine.synth import fonts
 from pagemill.engine.synth.outlines import outlined
-from pagemill.engine.synth.png import page_png
 from pagemill.engine.synth.programs import Program
 from pagemill.engine.synth.survey import SCRIPT, TEMPLATES, Survey, read_survey
 from pagemill.engine.synth.targets import shown_blocks
@@ -51,6 +50,17 @@ class Compiled:
     width: int
     height: int
     blocks: tuple[Block, ...]
+
+
+def exact_page(
+    compiled: Compiled, family: str, split: Split, source: str, number: int | None = None
+) -> Page:
+    """Its record. `number` is for a family of several pages, which may look the same."""
+    pixels = image_digest(compiled.image)
+    id = digest(family, number, pixels) if number else digest(family, pixels)
+    shape = compiled.width, compiled.height
+    page = Page(id, family, split, source, number or 1, "digital", *shape, pixels)
+    return replace(page, origin="exact", blocks=compiled.blocks, complete=True)
 
 
 class Compiler:
@@ -122,7 +132,7 @@ def checked_page(blocks: Sequence[Block], survey: Survey, pixels: Pixels, scale:
     levels = grey(pixels)
     placed = outlined(shown_blocks(blocks, survey), levels, scale)
     height, width = levels.shape
-    return Compiled(page_png(pixels, levels), width, height, tuple(placed))
+    return Compiled(quick_png(pixels, levels), width, height, tuple(placed))
 
 
 def check_glyphs(survey: Survey) -> None:
@@ -166,15 +176,8 @@ def print_pdf(compiler: Compiler, program: Program) -> bytes:
 
 def toolchain() -> dict[str, str]:
     """What is installed that shapes the pixels, for a shard's key."""
-    chromium = require_chromium()
-    banner = subprocess.run([chromium, "--version"], capture_output=True, text=True, check=False)
-    if not (version := re.search(r"\d+(\.\d+){3}", banner.stdout)):
-        raise UserError(
-            f"{chromium} did not give its version: "
-            "run `playwright install-deps chromium`, or set PAGEMILL_CHROMIUM"
-        )
     return {
-        "chromium": version[0],
+        "chromium": chromium_version(),
         "pdfium": str(pypdfium2.PDFIUM_INFO),
         "matplotlib": metadata.version("matplotlib"),
         "katex": digest(*katex_assets()),
