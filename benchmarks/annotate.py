@@ -8,7 +8,6 @@ import asyncio
 import json
 import multiprocessing
 import socket
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -20,6 +19,7 @@ import pyarrow as pa
 from aiohttp import web
 from PIL import Image, ImageDraw, ImageFont
 
+from benchmarks.meter import measure
 from benchmarks.table import PAGEMILL, Row, cpu_seconds
 from pagemill.engine.document import Ref
 from pagemill.engine.experts import Expert
@@ -48,13 +48,15 @@ def _measure(scratch: Path, root: str) -> Iterator[Row]:
     expert = Expert.model_validate({"adapter": "markdown", "model": "fixed", "url": f"{root}/v1"})
     command = [PAGEMILL, "annotate", scratch / "pages", "--out", scratch / "out"]
     command += ["--expert", "markdown", "--model", "fixed", "--url", f"{root}/v1"]
-    ways: dict[str, Callable[[], object]] = {
-        "the flow's stage": lambda: annotate.fn(store, {"fixed": expert}, refs),
-        "pagemill annotate": lambda: subprocess.run(command, check=True, stdout=subprocess.PIPE),
+    ways: dict[str, Callable[[], float]] = {
+        "the flow's stage": lambda: cpu_seconds(
+            lambda: annotate.fn(store, {"fixed": expert}, refs)
+        ),
+        "pagemill annotate": lambda: measure(*command).cpu,
     }
     httpx.get(f"{root}/v1/models", trust_env=False, timeout=60)  # until it has started
     for name, way in ways.items():
-        seconds = cpu_seconds(way)
+        seconds = way()
         starts = np.array(httpx.get(f"{root}/starts", trust_env=False).json())
         assert len(starts) == PAGES, "a page was asked twice, or not at all"
         busy = np.minimum(SECONDS, starts.max() - starts).sum() / (SLOTS * np.ptp(starts))

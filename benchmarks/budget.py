@@ -5,24 +5,21 @@ its own, so that its peak memory is its own.
 """
 
 import os
-import resource
-import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from benchmarks.meter import measure_call
 from benchmarks.table import Row
 from pagemill.engine.budget.accounts import account
 from pagemill.engine.budget.publish import publish
 from pagemill.engine.budget.settings import FirstBudget, SecondBudget
 from pagemill.engine.budget.shuffle import SHARD_ROWS, spill_jobs
-from pagemill.engine.budget.stages import draft_stage_one, draft_stage_two
+from pagemill.engine.budget.stages import Draft, draft_stage_one, draft_stage_two
 from pagemill.engine.diagnosis.features import FEATURES
 from pagemill.engine.diagnosis.findings import Diagnosis, Finding
 from pagemill.engine.diagnosis.settings import Diagnosis as Settings
@@ -40,51 +37,44 @@ _PER_PAGE, _PER_SHARD = 25, 400  # sixteen pages to a shard, as in the flow
 _TASKS = np.array(["page"] + ["region"] * 4 + ["component"] * 20)
 _LENGTHS = np.array([1000] + [150] * 4 + [30] * 20)
 _CLUSTERS = 16
-_RECIPE = Recipe.model_construct(
-    diagnosis=Settings(clusters=_CLUSTERS),
-    stage1=FirstBudget(budget_tokens=SAMPLES * 90),
-    stage2=SecondBudget(budget_tokens=SAMPLES * 20),
-)
 
 
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
-        store = Store(Path(scratch))
-        _apart(_make_store, store)
-        for name, step in (("gather the pool", _gather), ("plan I", _first), ("plan II", _second)):
-            cpu, wall, peak = _apart(step, store)
-            yield Row(f"{name}, {SAMPLES:,} samples", cpu, "CPU s")
-            yield Row("  by the clock", wall, "s")
-            yield Row("  peak memory", peak / 1e9, "GB")
+        make_store(store := Store(Path(scratch)), SAMPLES)
+        steps = {"gather the pool": gather, "plan I": plan_first, "plan II": plan_second}
+        for name, step in steps.items():
+            if step is plan_second:
+                measure_call(publish_first, store, SAMPLES)
+            used = measure_call(step, store, SAMPLES)
+            yield Row(f"{name}, {SAMPLES:,} samples", used.cpu, "CPU s")
+            yield Row("  by the clock", used.wall, "s")
+            yield Row("  peak memory", used.peak / 1e9, "GB")
 
 
-def _apart(step: Callable[[Store], object], store: Store):
-    with ProcessPoolExecutor(1, get_context("spawn")) as process:
-        return process.submit(step, store).result()
-
-
-def _meter() -> Callable[[], tuple[float, float, int]]:
-    cpu, wall, unit = time.process_time(), time.monotonic(), 1 if sys.platform == "darwin" else 1024
-    return lambda: (
-        time.process_time() - cpu,
-        time.monotonic() - wall,
-        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit,
+def _recipe(samples: int) -> Recipe:
+    return Recipe.model_construct(
+        diagnosis=Settings(clusters=_CLUSTERS),
+        stage1=FirstBudget(budget_tokens=samples * 90),
+        stage2=SecondBudget(budget_tokens=samples * 20),
     )
 
 
-def _gather(store: Store) -> tuple[float, float, int]:
-    used = _meter()
-    pages = finished(store, _FOLDER, {f"{page:024}" for page in range(SAMPLES // _PER_PAGE)})
+def gather(store: Store, samples: int) -> None:
+    pages = finished(store, _FOLDER, {f"{page:024}" for page in range(samples // _PER_PAGE)})
     store.create("pool", write_pool(store, pages).encode())
-    return used()
 
 
-def _first(store: Store) -> tuple[float, float, int]:
-    used = _meter()
-    draft = draft_stage_one(store, _RECIPE, store.read("pool").decode())
+def plan_first(store: Store, samples: int) -> tuple[Draft, dict[str, Any]]:
+    draft = draft_stage_one(store, _recipe(samples), store.read("pool").decode())
     fields = account(draft.plan, draft.pool)
     spill_jobs(draft.pool, draft.plan.rows)
-    cost = used()
+    return draft, fields
+
+
+def publish_first(store: Store, samples: int) -> None:
+    """A release of ids alone, which is all that Stage II's plan reads."""
+    draft, fields = plan_first(store, samples)
     shards = []
     for number, start in enumerate(range(0, len(draft.plan.rows), SHARD_ROWS)):
         ids = draft.pool.select("id")[draft.plan.rows[start : start + SHARD_ROWS]]
@@ -95,27 +85,24 @@ def _first(store: Store) -> tuple[float, float, int]:
         id="first", stage=1, tokenizer="", lineage=draft.lineage, shards=shards, **fields
     )
     publish(store, manifest.model_copy(update={"tokenizer_revision": "", "tokenizer_digest": ""}))
-    return cost
 
 
-def _second(store: Store) -> tuple[float, float, int]:
-    used = _meter()
+def plan_second(store: Store, samples: int) -> None:
     clusters = [
         Finding(cluster=n, description="", families=0, error=0, shrunk=0, weight=1 + n % 3)
         for n in range(_CLUSTERS + 1)  # and the novel bucket
     ]
     hard = store.read("hard").decode().split()
     found = Diagnosis(checkpoint="", clusters=clusters, probe_samples=0, mined_samples=0, hard=hard)
-    draft = draft_stage_two(store, _RECIPE, "first", store.read("pool").decode(), found)
+    draft = draft_stage_two(store, _recipe(samples), "first", store.read("pool").decode(), found)
     account(draft.plan, draft.pool)
     spill_jobs(draft.pool, draft.plan.rows)
-    return used()
 
 
-def _make_store(store: Store) -> None:
+def make_store(store: Store, samples: int) -> None:
     random = np.random.default_rng(0)
     pages = _PER_SHARD // _PER_PAGE
-    for shard in range(SAMPLES // _PER_SHARD):
+    for shard in range(samples // _PER_SHARD):
         digits = random.bytes(12 * _PER_SHARD).hex().encode()
         ids = pa.array(np.frombuffer(digits, "S24")).cast(pa.string())
         items = [f"{shard * pages + page:024}" for page in range(pages)]

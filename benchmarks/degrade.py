@@ -10,7 +10,6 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -19,13 +18,15 @@ import numpy as np
 import shapely
 
 from benchmarks.legibility import gate_rows
-from benchmarks.table import PAGEMILL, SHARED, Row, cpu_seconds
+from benchmarks.meter import measure
+from benchmarks.table import PAGEMILL, SHARED, Row
 from pagemill.engine.degrade.outlines import simplify, trace
 from pagemill.engine.degrade.shots import Assets
 from pagemill.engine.degrade.views import PATHS
 from pagemill.engine.geometry import Box
 from pagemill.engine.images import encode_png
 
+AUGRAPHY = "PAGEMILL_AUGRAPHY_PYTHON"
 _A4 = 1240, 1754
 _CREASED = "folded", "crumpled"
 _PEER_PAGES = 20
@@ -47,11 +48,11 @@ def rows() -> Iterator[Row]:
     yield from outline_rows()
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        _pagemill("synth", "--pages", 16, "--language", "zh-Hans", "--out", scratch / "zh")
+        measure(PAGEMILL, "synth", "--pages", 16, "--language", "zh-Hans", "--out", scratch / "zh")
         yield from gate_rows("Chinese", scratch / "zh", "chi_sim")
         if (dpbench := SHARED / "dpbench").exists():
             inputs = dpbench / "pages", dpbench / "omnidocbench.json"
-            _pagemill("ingest", *inputs, "--keep-all", "--out", scratch / "real")
+            measure(PAGEMILL, "ingest", *inputs, "--keep-all", "--out", scratch / "real")
             yield from gate_rows("English", scratch / "real", "eng")
             yield from speed_rows(_on_a4(scratch / "real"), scratch)
 
@@ -61,14 +62,15 @@ def speed_rows(pages: Path, scratch: Path) -> Iterator[Row]:
 
     Augraphy's start-up is left out. The command's is included, but for the rows that say so.
     """
-    peer = _augraphy(sorted(pages.glob("*.png")), scratch)
+    files = sorted(pages.glob("*.png"))
+    some = files[:: max(1, len(files) // _PEER_PAGES)]
+    peer = 1000 * augraphy_seconds(some, scratch) if AUGRAPHY in os.environ else None
     imports = [sys.executable, "-c", "import pagemill.cli, pagemill.tasks.degrade_folder"]
-    alone = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-    start_up = cpu_seconds(partial(subprocess.run, imports, check=True, env=alone))
+    start_up = measure("env", "OPENBLAS_NUM_THREADS=1", *imports).cpu
     for capture, views in ((None, 1), (None, 4), *((capture, 1) for capture in PATHS)):
         options = ["--workers", 1, "--views", views, "--out", scratch / "views"]
         options += ["--capture", capture] if capture else []
-        seconds = cpu_seconds(partial(_pagemill, "degrade", pages, *options))
+        seconds = measure(PAGEMILL, "degrade", pages, *options).cpu
         refused = (scratch / "views/rejects.jsonl").read_bytes().count(b"\n")
         kept = (scratch / "views/metadata.jsonl").read_bytes().count(b"\n")
         subject = f"degrade, {capture or 'default mix'}, {views} a page"
@@ -125,15 +127,9 @@ def _on_a4(folder: Path) -> Path:
     return folder
 
 
-def _augraphy(pages: list[Path], scratch: Path) -> float | None:
-    if not (python := os.environ.get("PAGEMILL_AUGRAPHY_PYTHON")):
-        return None
-    chosen = pages[:: max(1, len(pages) // _PEER_PAGES)]
+def augraphy_seconds(pages: list[Path], scratch: Path) -> float:
+    """For each page."""
     alone = os.environ | {"OMP_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "1"}
-    command = [python, "-c", _AUGRAPHY, *chosen]
+    command = [os.environ[AUGRAPHY], "-c", _AUGRAPHY, *pages]
     printed = subprocess.run(command, check=True, capture_output=True, cwd=scratch, env=alone)
-    return 1000 * float(printed.stdout.split()[-1]) / len(chosen)
-
-
-def _pagemill(*arguments: object) -> None:
-    subprocess.run([PAGEMILL, *map(str, arguments)], check=True, capture_output=True)
+    return float(printed.stdout.split()[-1]) / len(pages)

@@ -4,25 +4,16 @@ The peer needs Poppler's tools, and its rows are left out without them.
 """
 
 import shutil
-import subprocess
-import sys
 import tempfile
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import pypdfium2 as pdfium
 from PIL import Image, ImageDraw
 
-from benchmarks.table import PAGEMILL, SHARED, Row, cpu_seconds
+from benchmarks.meter import Usage, measure
+from benchmarks.table import PAGEMILL, SHARED, Row
 from pagemill.engine.synth.examples import write_examples
-
-# Run from a small process, since a child starts with its parent's peak.
-_REPORT_PEAK = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, capture_output=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
 
 
 def rows() -> Iterator[Row]:
@@ -45,30 +36,29 @@ def rows() -> Iterator[Row]:
             yield from _scaling(f"{files:,} small images", folder, files, scratch)
 
 
-def _beside_poppler(pdfs: list[Path], scratch: Path) -> Iterator[Row]:
-    def poppler() -> None:
-        for pdf in pdfs:
-            command = ["pdftoppm", "-png", "-r", "150", "-f", "1", "-l", "1", pdf]
-            subprocess.run(command, check=True, capture_output=True)
+def poppler_seconds(pages: list[tuple[Path, int]]) -> float:
+    """For each page, which is a file and a number."""
+    calls = (measure("pdftoppm", "-png", "-r", 150, "-f", n, "-l", n, pdf) for pdf, n in pages)
+    return sum(each.cpu for each in calls) / len(pages)
 
-    theirs = 1000 * cpu_seconds(poppler) / len(pdfs) if shutil.which("pdftoppm") else None
-    ours = 1000 * cpu_seconds(partial(_ingest, [*pdfs, "--keep-all"], scratch)) / len(pdfs)
+
+def _beside_poppler(pdfs: list[Path], scratch: Path) -> Iterator[Row]:
+    firsts = [(pdf, 1) for pdf in pdfs]
+    theirs = 1000 * poppler_seconds(firsts) if shutil.which("pdftoppm") else None
+    ours = 1000 * _ingest([*pdfs, "--keep-all"], scratch).cpu / len(pdfs)
     yield Row(
         f"ingest --keep-all, {len(pdfs)} real PDFs", ours, "CPU ms a page", "pdftoppm", theirs
     )
-    ours = 1000 * cpu_seconds(partial(_ingest, pdfs, scratch)) / len(pdfs)
+    ours = 1000 * _ingest(pdfs, scratch).cpu / len(pdfs)
     yield Row(f"ingest, {len(pdfs)} real PDFs", ours, "CPU ms a page")
 
 
 def _scaling(subject: str, path: Path, pages: int, scratch: Path) -> Iterator[Row]:
-    peaks: list[int] = []
-    seconds = cpu_seconds(lambda: peaks.append(_ingest([path, "--keep-all"], scratch)))
-    yield Row(f"ingest --keep-all, {subject}", 1000 * seconds / pages, "CPU ms a page")
-    yield Row(f"ingest --keep-all, {subject}", peaks[0] / 1000, "MB at peak")
+    used = _ingest([path, "--keep-all"], scratch)
+    yield Row(f"ingest --keep-all, {subject}", 1000 * used.cpu / pages, "CPU ms a page")
+    yield Row(f"ingest --keep-all, {subject}", used.peak / 1e6, "MB at peak")
 
 
-def _ingest(arguments: list[Path | str], scratch: Path) -> int:
-    """The peak memory of its largest process, in kB on Linux."""
+def _ingest(arguments: Sequence[Path | str], scratch: Path) -> Usage:
     with tempfile.TemporaryDirectory(dir=scratch) as out:
-        command = [PAGEMILL, "ingest", *arguments, "--out", out, "--workers", "1"]
-        return int(subprocess.check_output([sys.executable, "-c", _REPORT_PEAK, *command]))
+        return measure(PAGEMILL, "ingest", *arguments, "--out", out, "--workers", 1)

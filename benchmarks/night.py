@@ -10,19 +10,17 @@ is what follows the vote, which grows with the admitted pages and not with the f
 PAGEMILL_BENCH_FILES and PAGEMILL_BENCH_ADMITTED change the sizes.
 """
 
-import multiprocessing
 import os
-import resource
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+from benchmarks.meter import measure_call
 from benchmarks.table import Row
 from pagemill.engine.document import File, Reading, Sheet, Verdict
 from pagemill.engine.identity import digest
@@ -37,17 +35,13 @@ PAGES_A_FILE, FILES_A_FOLDER = 8, 1000
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         _make_files(Path(scratch))
-        _apart(_fabricate, Path(scratch))
-        wall, cpu, peak = _apart(_plan, Path(scratch))
+        measure_call(_fabricate, Path(scratch))
+        peak = measure_call(_plan, Path(scratch)).own_peak
+        wall, cpu = map(float, Path(scratch, "seconds").read_text().split())
     subject = f"plan {FILES:,} known files, {ADMITTED:,} pages in use"
     yield Row(subject, wall, "s")
     yield Row(subject, cpu, "CPU s")
-    yield Row(subject, peak / 1e6, "GB at peak")
-
-
-def _apart(work: Callable[[Path], Any], scratch: Path) -> Any:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(work, scratch).result()
+    yield Row(subject, peak / 1e9, "GB at peak")
 
 
 def _recipe(scratch: Path) -> Recipe:
@@ -67,7 +61,7 @@ def _recipe(scratch: Path) -> Recipe:
     )
 
 
-def _plan(scratch: Path) -> tuple[float, float, int]:
+def _plan(scratch: Path) -> None:
     from pagemill.flows.embedded import embedded
 
     with embedded():
@@ -78,7 +72,7 @@ def _plan(scratch: Path) -> tuple[float, float, int]:
         wall, cpu = time.monotonic() - wall, time.process_time() - cpu
     assert (run.pages["listed"], run.pages["accept"]) == (PAGES_A_FILE * FILES, ADMITTED), run.pages
     assert not run.expert_calls
-    return wall, cpu, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    (scratch / "seconds").write_text(f"{wall} {cpu}")
 
 
 def _make_files(scratch: Path) -> None:

@@ -15,23 +15,16 @@ All of a run's processes count, and the experts' server does not. It needs Linux
 import json
 import multiprocessing
 import os
-import socket
-import subprocess
-import sys
 import tempfile
-import threading
-import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
-
+from benchmarks.meter import measure
 from benchmarks.scale_bare import run_bare
-from benchmarks.scale_pages import PAGES_A_FILE, serve, write_articles
+from benchmarks.scale_pages import PAGES_A_FILE, mock_expert, write_articles
 from benchmarks.table import PAGEMILL, Row
 from pagemill.engine.recipe import Recipe
 from pagemill.engine.recipe_files import load_recipe
@@ -46,13 +39,15 @@ inputs = [{inputs}]
 store = "{store}"
 splits = {{ probe = 0.0, eval = 0.0 }}
 synth.pages = 0
-student.model = "HuggingFaceTB/SmolVLM-256M-Instruct"
-student.processor = {{ do_image_splitting = false, size = {{ longest_edge = 512 }} }}
 ingest.max_pages = {pages}
 stage1.budget_tokens = {tokens}
 stage1.shares = {{ real = 1.0 }}
 """
-_LIGHT = "ingest.dpi = 100\ndegrade.views = 0\nstage1.tasks = { page = 1.0 }\n"
+_STUDENT = """
+student.model = "HuggingFaceTB/SmolVLM-256M-Instruct"
+student.processor = { do_image_splitting = false, size = { longest_edge = 512 } }
+"""
+LIGHT = "ingest.dpi = 100\ndegrade.views = 0\nstage1.tasks = { page = 1.0 }\n"
 _EXPERT = '[experts.{0}]\nadapter = "granite-docling"\nmodel = "{0}"\nurl = "{1}"\n'
 
 
@@ -69,15 +64,8 @@ class Measured:
 def rows() -> Iterator[Row]:
     if len(cores := sorted(os.sched_getaffinity(0))[:2]) < 2:
         raise SystemExit("this benchmark needs two cores")
-    spawn = multiprocessing.get_context("spawn")
-    with socket.create_server(("127.0.0.1", 0), backlog=512) as listener:
-        (server := spawn.Process(target=serve, args=(listener,))).start()
-        try:
-            with tempfile.TemporaryDirectory() as scratch:
-                url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
-                yield from _measure(Path(scratch), url, cores)
-        finally:
-            server.kill()
+    with mock_expert() as url, tempfile.TemporaryDirectory() as scratch:
+        yield from _measure(Path(scratch), url, cores)
 
 
 def _measure(scratch: Path, url: str, cores: list[int]) -> Iterator[Row]:
@@ -88,7 +76,7 @@ def _measure(scratch: Path, url: str, cores: list[int]) -> Iterator[Row]:
     small = _run(scratch / "small.toml", few, url, cores[:1])
     full = _run(scratch / "full.toml", files, url, cores)
 
-    defaults = _write_recipe(scratch / "defaults.toml", files, url, "")
+    defaults = write_recipe(scratch / "defaults.toml", files, url, "")
     light = load_recipe(str(scratch / "full.toml"), RECIPES)
     os.environ["OMP_NUM_THREADS"] = "1"
     with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
@@ -136,63 +124,32 @@ def _bare(
     return seconds, {key: (own + second.made[key]) / pages for key, own in first.made.items()}
 
 
-def _write_recipe(path: Path, files: list[Path], url: str, settings: str) -> Recipe:
+def write_recipe(
+    path: Path,
+    files: list[Path],
+    url: str,
+    settings: str,
+    model: Path | None = None,
+    page_tokens: int = 500,
+) -> Recipe:
+    """Its store is `path` without the suffix."""
     pages, inputs = len(files) * PAGES_A_FILE, ", ".join(json.dumps(str(each)) for each in files)
     text = _RECIPE.format(
-        inputs=inputs, store=path.with_suffix(""), pages=pages, tokens=500 * pages
+        inputs=inputs, store=path.with_suffix(""), pages=pages, tokens=page_tokens * pages
     )
+    text += f'student.model = "{model}"\n' if model else _STUDENT
     path.write_text(text + settings + "".join(_EXPERT.format(name, url) for name in "abc"))
     return load_recipe(str(path), RECIPES)
 
 
 def _run(recipe: Path, files: list[Path], url: str, cores: list[int]) -> Measured:
-    pages, store = len(files) * PAGES_A_FILE, _write_recipe(recipe, files, url, _LIGHT).store
+    pages, store = len(files) * PAGES_A_FILE, write_recipe(recipe, files, url, LIGHT).store
     command = ["taskset", "-c", ",".join(map(str, cores)), str(PAGEMILL), "run", str(recipe)]
-    started, cpu = time.monotonic(), defaultdict[str, float](float)
-    with subprocess.Popen(
-        [*command, "--until", "release"], stdout=sys.stderr, stderr=subprocess.PIPE, text=True
-    ) as process:
-        meter = _Meter(process.pid)
-        for line in process.stderr or ():
-            print(line, end="", file=sys.stderr)
-            if line.startswith("✓"):
-                cpu[line[2:30].strip().partition(":")[0]] += meter.since_last()
-        cpu["stop"] += meter.since_last()
-    wall = time.monotonic() - started
-    if process.returncode:
-        raise SystemExit(process.returncode)
+    used = measure(*command, "--until", "release")
+    cpu = used.steps | {"stop": used.cpu - sum(used.steps.values())}
     stored: Counter[str] = Counter()
     for name, size, _ in open_store(store).listing(""):
         top, _, rest = name.partition("/")
         stored[{"work": rest.partition("/")[0], "releases": top}.get(top, "other")] += size
     pairs = count_finished(open_store(store)).get("compare", 0)
-    return Measured(pages, wall, cpu, meter.peak, stored, pairs)
-
-
-class _Meter:
-    """Polls a tree of processes, since Ray does not hand the times of its workers up to ours."""
-
-    def __init__(self, pid: int) -> None:
-        self._driver, self._lock = psutil.Process(pid), threading.Lock()
-        self._seconds: dict[psutil.Process, float] = {}
-        self._told, self.peak = 0.0, 0
-        threading.Thread(target=self._watch, daemon=True).start()
-
-    def since_last(self) -> float:
-        self._poll()
-        with self._lock:
-            before, self._told = self._told, sum(self._seconds.values())
-        return self._told - before
-
-    def _watch(self) -> None:
-        while self._driver.is_running():
-            self._poll()
-            time.sleep(0.5)
-
-    def _poll(self) -> None:
-        with self._lock, suppress(psutil.Error, OSError, IndexError):
-            for process in {self._driver, *self._driver.children(recursive=True)}:
-                with suppress(psutil.Error):
-                    self._seconds[process] = sum(process.cpu_times()[:2])
-            status = Path(f"/proc/{self._driver.pid}/status").read_text()
-            self.peak = max(self.peak, 1024 * int(status.split("VmHWM:")[1].split()[0]))
+    return Measured(pages, used.wall, cpu, used.own_peak, stored, pairs)

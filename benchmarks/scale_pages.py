@@ -8,6 +8,9 @@ import json
 import socket
 import textwrap
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from multiprocessing import get_context
 from pathlib import Path
 from random import Random
 
@@ -32,7 +35,18 @@ def write_articles(folder: Path, pages: int) -> None:
         (folder / f"{first:07}.pdf").write_bytes(_pdf([_drawing(number) for number in numbers]))
 
 
-def serve(listener: socket.socket) -> None:
+@contextmanager
+def mock_expert() -> Iterator[str]:
+    """Its URL."""
+    with socket.create_server(("127.0.0.1", 0), backlog=512) as listener:
+        (server := get_context("spawn").Process(target=_serve, args=(listener,))).start()
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
+        finally:
+            server.kill()
+
+
+def _serve(listener: socket.socket) -> None:
     async def complete(request: web.Request) -> web.Response:
         body = await request.read()
         start = body.index(b"base64,")

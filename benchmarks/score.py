@@ -1,11 +1,10 @@
 """`pagemill score`, start-up included, beside the CPU time recorded for OmniDocBench v1.6."""
 
 import json
-import subprocess
 from collections.abc import Iterator
-from functools import partial
 
-from benchmarks.table import PAGEMILL, SHARED, Row, cpu_seconds
+from benchmarks.meter import measure
+from benchmarks.table import PAGEMILL, SHARED, Row
 
 ORACLE = SHARED / "oracles/end2end_summary.json"
 
@@ -19,6 +18,6 @@ def rows() -> Iterator[Row]:
         paths += ["--pred", folder / "predictions" / entry["model"]]
         for protocol in ("omnidocbench", "strict"):
             command = [PAGEMILL, "score", *paths, "--protocol", protocol]
-            seconds = cpu_seconds(partial(subprocess.run, command, check=True, capture_output=True))
+            seconds = measure(*command).cpu
             subject = f"score {entry['set']}/{entry['model'][:8]}, {protocol}"
             yield Row(subject, seconds, "CPU s", "v1.6, as recorded", entry["total_cpu_s"])

@@ -1,26 +1,21 @@
 """The cost of synthetic pages beside a warm browser's screenshots, and how well they read."""
 
-import ctypes
 import json
 import os
 import re
 import subprocess
-import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import suppress
 from functools import partial
 from html import escape
-from multiprocessing import get_context
 from pathlib import Path
 from random import Random
 from statistics import median
 from typing import Any
 
-from playwright.sync_api import sync_playwright
-
+from benchmarks.costs.baselines import screenshots
+from benchmarks.meter import measure, measure_call
 from benchmarks.table import PAGEMILL, Row, cpu_seconds
 from pagemill.engine.browser import FLAGS, katex_assets, require_chromium
 from pagemill.engine.formats.inline import INLINE_MATHS
@@ -34,7 +29,6 @@ from pagemill.engine.synth.text import writer
 ARTICLES, PEER_PAGES, READ_PAGES, FAMILY_PAGES = 200, 20, 20, 30
 CHARTS = 20
 FULL_PAGE = 2500  # characters
-_PR_SET_CHILD_SUBREAPER = 36
 _FITTED = "document.querySelector('page-host').shadowRoot.innerHTML"
 
 
@@ -75,11 +69,7 @@ def html_rows(scratch: Path) -> Iterator[Row]:
     def seconds(name: str, files: int, paragraphs: int) -> tuple[float, int]:
         (folder := scratch / name).mkdir()
         for number in range(files):
-            words = writer(Random(number), "en")
-            body = "".join(f"<p>{escape(words.paragraph(500))}" for _ in range(paragraphs))
-            steps = "".join(f"<li>{escape(words.sentence())}" for _ in range(4))
-            source = f"<body style=margin:48px><h1>{escape(words.title())}</h1>{body}<ol>{steps}"
-            (folder / f"{number}.html").write_text(source)
+            (folder / f"{number}.html").write_text(html_file(number, paragraphs))
         total = synth_seconds(out := scratch / f"{name}-pages", 1, "--html", str(folder))
         return total, len(list(out.glob("*.png")))
 
@@ -106,7 +96,7 @@ def chart_rows() -> Iterator[Row]:
 
 
 def synth_seconds(out: Path, pages: int, *options: str) -> float:
-    return tree_seconds(PAGEMILL, "synth", "--pages", pages, "--out", out, "--workers", 1, *options)
+    return measure(PAGEMILL, "synth", "--pages", pages, "--out", out, "--workers", 1, *options).cpu
 
 
 def peer_seconds(scratch: Path, pages: list[dict[str, Any]]) -> float:
@@ -121,24 +111,25 @@ def peer_seconds(scratch: Path, pages: list[dict[str, Any]]) -> float:
             css = katex_assets()[1] * ("katex" in body) + sheet + f"page-root{{{program.css}}}"
             html = f"<!doctype html><style>{css}</style>{body}"
             documents.append((html, program.width, program.height))
+    return screenshot_seconds(scratch, documents)
+
+
+def screenshot_seconds(scratch: Path, documents: list[tuple[str, int, int]]) -> float:
+    """For each document, which has a width and a height, once the browser is warm."""
     seconds = []
     for given in (documents[:1], documents[:1] + documents):
         (path := scratch / "peer.json").write_text(json.dumps(given))
-        seconds.append(tree_seconds(sys.executable, "-m", "benchmarks.synth", path))
+        seconds.append(
+            measure_call(screenshots, path, require_chromium(), FLAGS, 150 / CSS_DPI).cpu
+        )
     return (seconds[1] - seconds[0]) / len(documents)
 
 
-def screenshots(documents: Path) -> None:
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=require_chromium(), args=FLAGS)
-        for html, width, height in json.loads(documents.read_text()):
-            page = browser.new_page(
-                viewport={"width": width, "height": height}, device_scale_factor=150 / CSS_DPI
-            )
-            page.set_content(html)
-            page.screenshot()
-            page.close()
-        browser.close()
+def html_file(seed: int, paragraphs: int) -> str:
+    words = writer(Random(seed), "en")
+    body = "".join(f"<p>{escape(words.paragraph(500))}" for _ in range(paragraphs))
+    steps = "".join(f"<li>{escape(words.sentence())}" for _ in range(4))
+    return f"<body style=margin:48px><h1>{escape(words.title())}</h1>{body}<ol>{steps}"
 
 
 def word_recall(folder: Path, page: dict[str, Any]) -> float:
@@ -150,24 +141,3 @@ def word_recall(folder: Path, page: dict[str, Any]) -> float:
     target = re.sub(r"</?t[a-z]+[^>]*>", " ", INLINE_MATHS.sub(" ", target))
     wanted, found = (Counter(re.findall(r"[a-z]{2,}", text.lower())) for text in (target, read))
     return (wanted & found).total() / wanted.total()
-
-
-def tree_seconds(*command: object) -> float:
-    """The CPU time of a command and of every process under it, those that it orphans included."""
-    with ProcessPoolExecutor(1, get_context("fork")) as pool:
-        return pool.submit(_adopt_and_run, list(map(str, command))).result()
-
-
-def _adopt_and_run(command: list[str]) -> float:
-    def run() -> None:
-        subprocess.run(command, check=True, capture_output=True)
-        with suppress(ChildProcessError):
-            while True:
-                os.wait()
-
-    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    return cpu_seconds(run)
-
-
-if __name__ == "__main__":
-    screenshots(Path(sys.argv[1]))

@@ -1,6 +1,5 @@
-"""One measurement, and the table that holds them all."""
+"""One figure of a study, and how it is printed."""
 
-import resource
 import sys
 import time
 from collections.abc import Callable, Iterable
@@ -23,15 +22,10 @@ PAGEMILL = Path(sys.executable).with_name("pagemill")
 
 
 def cpu_seconds(work: Callable[[], object]) -> float:
-    """Of this process, and of the child processes that end during the work."""
-
-    def used() -> float:
-        children = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return time.process_time() + children.ru_utime + children.ru_stime
-
-    before = used()
+    """Of this process alone. A command goes to `meter.measure`."""
+    before = time.process_time()
     work()
-    return used() - before
+    return time.process_time() - before
 
 
 def print_rows(rows: Iterable[Row]) -> None:

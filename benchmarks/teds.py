@@ -4,7 +4,6 @@ Ours is timed with its normalisation. The peer is handed normalised tables, so i
 """
 
 import json
-import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -16,6 +15,7 @@ from apted import APTED, Config
 from lxml import etree
 from rapidfuzz.distance import Levenshtein
 
+from benchmarks.meter import measure
 from benchmarks.table import SHARED, Row, cpu_seconds
 from pagemill.engine.formats.tables import write_html_table
 from pagemill.engine.metrics.teds import normalise_omnidocbench_table, teds
@@ -41,7 +41,7 @@ def rows() -> Iterator[Row]:
         "TEDS, 2,000 cells, strict", _milliseconds([(truth, pred)], "strict"), "CPU ms a pair"
     )
     call = f"from pagemill.engine.metrics.teds import teds; teds(*{made[0]!r})"
-    first = cpu_seconds(lambda: subprocess.run([sys.executable, "-c", call], check=True))
+    first = measure(sys.executable, "-c", call).cpu
     yield Row("TEDS, a new process and its first call", 1000 * first, "CPU ms")
 
 

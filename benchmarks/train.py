@@ -37,17 +37,21 @@ def rows() -> Iterator[Row]:
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as name:
         model, out = _save_student(Path(name, "model")), Path(name, "out")
-        # Most samples are crops of a few lines, and a few are pages.
-        words = np.random.default_rng(0).lognormal(4, 1.2, SAMPLES).clip(2, 1000).astype(int)
-        store, manifest = open_release(write_release(Path(name, "release"), model, list(words), 16))
+        release = write_release(Path(name, "release"), model, mixed_lengths(SAMPLES), 16)
+        store, manifest = open_release(release)
         student, training = Student(model=name), Training(samples_per_step=SAMPLES_PER_STEP)
         job = TrainingJob("", store, manifest, name, model, student, training, 0, out)
         ours = manifest.supervised_tokens / cpu_seconds(lambda: train(job, sft, lambda _: None))
         for peer in PEERS:
-            seconds, padding = _trl(job, peer)
+            seconds, padding = train_with_trl(release, model, peer)
             theirs = manifest.supervised_tokens / seconds
             yield Row("SFT, supervised tokens", ours, "a CPU second", peer, theirs)
         yield Row("SFT, padding", 100 * read_record(out).padding, "% of tokens", "TRL", padding)
+
+
+def mixed_lengths(samples: int) -> list[int]:
+    """In words. Most samples are crops of a few lines, and a few are pages."""
+    return list(np.random.default_rng(0).lognormal(4, 1.2, samples).clip(2, 1000).astype(int))
 
 
 def _save_student(folder: Path) -> Path:
@@ -66,7 +70,7 @@ def _save_student(folder: Path) -> Path:
     return folder
 
 
-def _trl(job: TrainingJob, peer: str) -> tuple[float, float]:
+def train_with_trl(release: Path, weights: Path, peer: str) -> tuple[float, float]:
     """Its CPU seconds, and the percentage of padding in its batches."""
     from datasets import Dataset
     from trl import SFTConfig, SFTTrainer
@@ -79,10 +83,10 @@ def _trl(job: TrainingJob, peer: str) -> tuple[float, float]:
                 {"role": "assistant", "content": [{"type": "text", "text": row["target"]}]}
             ],
         }
-        for row in read_rows(job.store, job.manifest)
+        for row in read_rows(*open_release(release))
     ]
     settings = SFTConfig(
-        output_dir=str(job.out.with_name("trl")),
+        output_dir=str(release.with_name("trl")),
         per_device_train_batch_size=8,  # its default
         gradient_accumulation_steps=SAMPLES_PER_STEP // 8,
         remove_unused_columns=False,
@@ -95,7 +99,7 @@ def _trl(job: TrainingJob, peer: str) -> tuple[float, float]:
         report_to="none",
         disable_tqdm=True,
     )
-    trainer: Any = SFTTrainer(str(job.weights), settings, train_dataset=Dataset.from_list(samples))
+    trainer: Any = SFTTrainer(str(weights), settings, train_dataset=Dataset.from_list(samples))
     collate, masks = trainer.data_collator, []
 
     def watch(samples: Any) -> Any:
@@ -104,7 +108,7 @@ def _trl(job: TrainingJob, peer: str) -> tuple[float, float]:
         return inputs
 
     if peer != "SFTTrainer":
-        model = hf.AutoModelForImageTextToText.from_pretrained(job.weights)
+        model = hf.AutoModelForImageTextToText.from_pretrained(weights)
         trainer = hf.Trainer(model, settings, train_dataset=trainer.train_dataset)
     trainer.data_collator = watch
     with redirect_stdout(sys.stderr):

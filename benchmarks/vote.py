@@ -3,14 +3,13 @@
 import json
 import runpy
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from statistics import fmean
 
-from benchmarks.table import PAGEMILL, SHARED, Row, cpu_seconds
+from benchmarks.meter import measure
+from benchmarks.table import PAGEMILL, SHARED, Row
 from pagemill.engine.formats.markdown import parse_markdown
 from pagemill.engine.metrics.teds import grid_teds
 
@@ -43,7 +42,7 @@ def rows() -> Iterator[Row]:
 
 def _speed(subject: str, folders: list[Path], out: Path) -> Row:
     command = [PAGEMILL, "vote", *folders, "--out", out, "--workers", "1"]
-    seconds = cpu_seconds(partial(subprocess.run, command, check=True, capture_output=True))
+    seconds = measure(*command).cpu
     return Row(subject, len(list(folders[0].glob("*.md"))) / seconds, "pages a CPU s")
 
 
