@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from functools import partial
 
-from pagemill.engine.degrade.assets import BACKGROUND_SUFFIXES, MAP_SUFFIXES, list_files
+from pagemill.engine.degrade.assets import BACKGROUND_SUFFIXES, MAP_SUFFIXES, asset_files
 from pagemill.engine.errors import UserError
 from pagemill.engine.judging.calibration import read_calibration
 from pagemill.engine.recipe import Degrade, Recipe, Synth
@@ -90,5 +90,5 @@ def _check_synth(settings: Synth) -> None:
 
 
 def _check_degrade(settings: Degrade) -> None:
-    list_files(settings.backgrounds, BACKGROUND_SUFFIXES)
-    list_files(settings.maps, MAP_SUFFIXES)
+    asset_files(settings.backgrounds, BACKGROUND_SUFFIXES)
+    asset_files(settings.maps, MAP_SUFFIXES)

@@ -165,7 +165,7 @@ def _witness(store: Store, reader: _Reader, items: dict[str, Ref], label: str) -
         return [reader.outcome(*page) for page in layers(refs)]
 
     # Keyed by the text too: the same pixels may come with another layer, or with none.
-    keys = {}
+    keys: dict[str, str] = {}
     for _, refs in groupby(sorted(items.values(), key=attrgetter("shard")), attrgetter("shard")):
         keys |= {page[0]: digest(page) for page in layers(list(refs))}
     keyed = {keys[id]: ref for id, ref in items.items()}
