@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 
 from pagemill.engine.document import Page, Reject, Split
 from pagemill.engine.errors import Outage, Rejected, UserError
-from pagemill.engine.identity import digest, image_digest, seed_of
+from pagemill.engine.identity import digest, seed_of
 from pagemill.engine.recipe import Synth
-from pagemill.engine.synth.compile import Compiler, compile_page
+from pagemill.engine.synth.compile import Compiler, compile_page, exact_page
 from pagemill.engine.synth.families import Wanted, check_wanted, page_program
 from pagemill.engine.synth.text import Corpus
 
@@ -55,23 +55,9 @@ def synthetic_page(
         except Rejected as why:
             rejects.append(Reject(source, 1, why.reason, why.detail))
             _give_up_if_hopeless(rejects)
-    family, pixels = family_of(seed), image_digest(compiled.image)
     quoted = corpus if corpus and program.attributes.get("language") in corpus.passages else None
-    page = Page(
-        id=digest(family, pixels),
-        family=family,
-        split=split,
-        source=source,
-        number=1,
-        capture="digital",
-        width=compiled.width,
-        height=compiled.height,
-        pixels=pixels,
-        origin="exact",
-        blocks=compiled.blocks,
-        complete=True,
-        licence=quoted.licence if quoted else None,
-    )
+    page = exact_page(compiled, family_of(seed), split, source)
+    page = replace(page, licence=quoted.licence if quoted else None)
     return Synthetic(page, compiled.image, program.attributes, tuple(rejects))
 
 

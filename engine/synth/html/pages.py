@@ -3,14 +3,16 @@
 import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
-from pagemill.engine.document import Page, Reject
+from pagemill.engine.document import Reject
 from pagemill.engine.errors import Rejected
-from pagemill.engine.identity import digest, image_digest, split_of
+from pagemill.engine.identity import image_digest, split_of
 from pagemill.engine.ingest.listing import as_text
 from pagemill.engine.recipe import Splits
 from pagemill.engine.shards import Outcome
+from pagemill.engine.synth.compile import exact_page
 from pagemill.engine.synth.html.files import MAX_DOCUMENT_BYTES, html_family, read_inside
 from pagemill.engine.synth.html.reader import Reader
 from pagemill.engine.synth.html.site import Site
@@ -44,23 +46,8 @@ def html_pages(reader: Reader, path: Path, dpi: int, splits: Splits) -> Outcome:
         if isinstance(result, Rejected):
             rejects.append(Reject(source, number, result.reason, result.detail))
             continue
-        pixels = image_digest(result.image)
-        page = Page(
-            id=digest(family, number, pixels),
-            family=family,
-            split=split_of(family, **splits.model_dump()),
-            source=source,
-            number=number,
-            capture="digital",
-            width=result.width,
-            height=result.height,
-            pixels=pixels,
-            origin="exact",
-            blocks=result.blocks,
-            complete=True,
-            collection="html",
-            flags=flags,
-        )
+        page = exact_page(result, family, split_of(family, **splits.model_dump()), source, number)
+        page = replace(page, collection="html", flags=flags)
         pages.append(page)
         images[page.id] = result.image
     return Outcome(pages, images, rejects)
