@@ -1,5 +1,6 @@
 """The three ways in which work fails, each with its own consequence."""
 
+import errno
 import os
 import re
 import signal
@@ -28,8 +29,23 @@ class Rejected(Exception):
 EXPECTED = UserError, Outage, OSError  # these get one line and no traceback
 
 
+_FIXES = {
+    errno.EROFS: "name a place that you can write to",
+    errno.EACCES: "mend its permissions, or name another place",
+    errno.ENOSPC: "free some room and run again",
+    errno.EDQUOT: "free some room and run again",
+    errno.ENOTDIR: "a file stands where that path needs a folder",
+    errno.EISDIR: "name a file",
+    errno.ENOENT: "check the path",
+}
+
+
 def one_line(error: Exception) -> str:
-    return " ".join(str(error).splitlines())
+    text = str(error)
+    if isinstance(error, OSError) and error.errno in _FIXES:
+        place = f"{error.filename}: " if error.filename else ""
+        text = f"{place}{error.strerror}; {_FIXES[error.errno]}"
+    return " ".join(text.splitlines())
 
 
 def exit_status(command: Callable[[], int]) -> int:

@@ -20,6 +20,8 @@ FOLDER = "PAGEMILL_FOLDER"  # on a worker: what relative paths in parameters are
 
 def open_recipe(name: str, inputs: Sequence[Location] | None = None) -> Recipe:
     """`inputs` take the place of the recipe's own inputs and sources."""
+    if name not in RECIPES and (Path(name).is_dir() or name.lower().endswith(".pdf")):
+        raise UserError(f"{name} is no recipe; name one, such as local, and give this as --input")
     recipe = load_recipe(name, RECIPES)
     return recipe.model_copy(update={"inputs": tuple(inputs), "sources": {}}) if inputs else recipe
 

@@ -105,6 +105,9 @@ def _families(wanted: Wanted, extra: Sequence[str]) -> list[Family]:
     for each in (*_DOCUMENTS, *_CHARTS, *users):
         if known.setdefault(each.name, each) is not each:
             raise UserError(f"two families are called {each.name}; rename your function")
+    for name in wanted.templates:
+        if name not in known and (":" in name or name.endswith(".py")):
+            raise UserError(f"{name} is no template; give it as --family or in synth.families")
     _check_names("template", wanted.templates, list(known))
     _check_names("element", wanted.elements, get_args(Kind))
     named = [known[name] for name in wanted.templates] or [*_DOCUMENTS, *users]

@@ -2,13 +2,17 @@
 
 import argparse
 import json
+import os
 import sys
 from collections.abc import Sequence
 from difflib import get_close_matches
 from importlib import import_module
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from pagemill.engine.errors import exit_status
+
+if TYPE_CHECKING:
+    from pagemill.cli.result import Result
 
 _COMMANDS = (
     "run",
@@ -50,8 +54,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser.parse_args(arguments[1:])
 
     def execute() -> int:
-        result = command.execute(options)
-        print(json.dumps(result.summary) if options.json else result.text)
+        result: Result = command.execute(options)
+        try:
+            print(json.dumps(result.summary) if options.json else result.text, flush=True)
+        except BrokenPipeError:  # as under `| head`; Python would flush again on its way out
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return result.status
 
     return exit_status(execute)
@@ -66,7 +73,7 @@ def _overview(arguments: Sequence[str]) -> NoReturn:
     )
     if not (name := arguments[0]).startswith("-"):
         close = get_close_matches(name, _COMMANDS, n=1)
-        parser.error(f"no command {name}" + "".join(f"; did you mean {each}?" for each in close))
+        parser.error(f"no command {name}" + "".join(f" (did you mean {each}?)" for each in close))
     parser.add_argument("--version", action="store_true", help="print the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     for each in _COMMANDS:
@@ -81,4 +88,4 @@ def _overview(arguments: Sequence[str]) -> NoReturn:
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: {message}; see {self.prog} --help\n".replace("?; s", "? S"))
+        self.exit(2, f"{self.prog}: {message}; see {self.prog} --help\n")

@@ -93,7 +93,15 @@ def add_store(parser: ArgumentParser, default: str | None = "pagemill-store") ->
     parser.add_argument("--store", type=user_location, default=default, help=help)
 
 
+def _input(text: str) -> Location:
+    if text.endswith(".toml") or (text in RECIPES and not Path(text).exists()):
+        raise ArgumentTypeError(f"{text} is a recipe; name it before --input")
+    return user_location(text)
+
+
 def add_recipe(parser: ArgumentParser, default: str | None = None) -> None:
+    # argparse would show RECIPE last, where --input takes it for one more path.
+    parser.usage = f"%(prog)s {'[RECIPE]' if default else 'RECIPE'} [--input PATH ...] [options]"
     help = f"a TOML file or a shipped name: {', '.join(RECIPES)}"
     help += f" (default: {default})" * bool(default)
     parser.add_argument(
@@ -103,7 +111,7 @@ def add_recipe(parser: ArgumentParser, default: str | None = None) -> None:
         "--input",
         action="extend",
         nargs="+",
-        type=user_location,
+        type=_input,
         metavar="PATH",
         help="files, folders, archives, globs or s3:// URLs, in place of the recipe's",
     )

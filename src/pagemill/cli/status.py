@@ -57,7 +57,12 @@ def execute(options: Namespace) -> Result:
         for reason, pages in reasons.get(outcome, {}).items():
             lines.append(f"{pages:>18,} {outcome:<9} {printable(reason)}".rstrip())
     items = ", ".join(f"{count:,} {stage}" for stage, count in work.items()) or "none"
-    return Result(summary, "\n".join([*lines, _row("Finished items", items)]))
+    lines.append(_row("Finished items", items))
+    if account:
+        lines.append(
+            "\nTo see the pages, add --list, --outcome OUTCOME, --reason REASON or a file."
+        )
+    return Result(summary, "\n".join(lines))
 
 
 def _unfinished(store: "Store") -> tuple[dict[str, str] | None, list[str]]:
