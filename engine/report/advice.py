@@ -30,7 +30,7 @@ def outcome(facts: Facts) -> Iterator[str]:
     elif run.releases:
         yield f"This run listed {given}. Its release has been deleted since."
     else:
-        unvoted = "not voted" in facts.inputs.pages.get("pending", {})
+        unvoted = "not voted" in facts.inputs.pages["pending"]
         stop = "the vote" if unvoted else "a release"
         yield f"This run listed {given}, and stopped before {stop}."
     if night := run.night:
@@ -60,16 +60,17 @@ def _about_pages(store: Store, facts: Facts) -> Iterator[Advice]:
             if (share := failed / agreement.measured) >= _OFTEN:
                 lost = f"It could not vote on {share:.0%} of the pages, and those get no label."
                 yield Advice(f"Check the expert {name} and its max_tokens. {lost}")
-    rejects = inputs.pages.get("rejected", {})
-    if damaged := {name: n for name, n in rejects.items() if name not in HARMLESS}:
+    rejects = inputs.pages["rejected"].most_common()
+    if damaged := {name: n for name, n in rejects if name not in HARMLESS}:
         reasons = ", ".join(f"{n:,} {name}" for name, n in list(damaged.items())[:3])
         text = f"Mend or remove {many(sum(damaged.values()), 'rejected input')} ({reasons})."
         yield Advice(text, f"pagemill status --outcome rejected {where}")
     for cap in run.caps:
-        if waiting := many(inputs.pages.get("pending", {}).get(cap, 0), "pending page"):
-            later = "Wait for the next nights, or raise" if run.night else "Raise"
-            yield Advice(f"{later} ingest.{cap}, to take {waiting}.")
-    if disputed := inputs.count("review") + inputs.count("withhold"):
+        waiting = many(inputs.pages["pending"][cap], "pending page")
+        nightly = run.night and cap in ("max_pages", "max_expert_calls")
+        later = "Wait for the next nights, or raise" if nightly else "Raise"
+        yield Advice(f"{later} ingest.{cap}, to take {waiting}.")
+    if disputed := inputs.count("review", "withhold"):
         text = f"Have people settle {many(disputed, 'disputed page')}"
         text += ", of which only the confirmed blocks are used."
         yield Advice(text, f"pagemill review export --out batch {where}")
@@ -85,7 +86,7 @@ def _about_release(store: Store, facts: Facts) -> Iterator[Advice]:
         fix = "Add pages, or lower stage1.budget_tokens."
         yield Advice(f"{fix} The release is {release.shortfall}.")
     if shortage := real_shortage(release):
-        yield Advice(f"Add pages of your own, since {shortage}.")
+        yield Advice(f"Add or settle pages of your own, since {shortage}.")
     if samples := run.made.get("samples"):
         small = samples.refused.get("too_small_to_read", 0)
         if small > _OFTEN * (samples.kept + small):

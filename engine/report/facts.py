@@ -20,6 +20,7 @@ OUTCOMES = {
     "pending": "pending",
     "rejected": "rejected",
 }
+_LABELLED = "accept", "review", "withhold"  # whole, or in part
 _STREAMS = "real", "synthetic", "degraded"
 _MADE = {
     "pages from HTML": "html",
@@ -49,14 +50,13 @@ class Facts:
 
     @property
     def voted(self) -> int:
-        accepted = self.inputs.pages.get("accept", {})
-        others = sum(accepted.get(each, 0) for each in ("given", "reviewed"))
-        return sum(map(self.inputs.count, ("accept", "review", "withhold"))) - others
+        accepted, labelled = self.inputs.pages["accept"], self.inputs.count(*_LABELLED)
+        return labelled - accepted["given"] - accepted["reviewed"]
 
 
 class Part(NamedTuple):
     name: str
-    count: int
+    size: int
     tone: str  # its colour in the style sheet
 
 
@@ -86,8 +86,7 @@ def funnel(facts: Facts) -> dict[str, list[Part]]:
         "pages in them": [Part(said, inputs.count(each), each) for each, said in OUTCOMES.items()],
     }
     if made := [Part(n, run.made[n].kept, tone) for n, tone in _MADE.items() if n in run.made]:
-        own = sum(map(inputs.count, ("accept", "review", "withhold")))
-        steps["pages to cut"] = [Part("of your pages", own, "real"), *made]
+        steps["pages to cut"] = [Part("of your pages", inputs.count(*_LABELLED), "real"), *made]
     if samples := run.made.get("samples"):
         splits = {"train": "accept", "probe": "probe", "eval": "eval"}
         kept = [Part("kept", samples.kept, "accept")]
@@ -99,4 +98,4 @@ def funnel(facts: Facts) -> dict[str, list[Part]]:
     if release := facts.release:
         shares = release.shares.items()
         steps["tokens released"] = [Part(n, each.supervised_tokens, n) for n, each in shares]
-    return {unit: [each for each in parts if each.count] for unit, parts in steps.items()}
+    return {unit: [each for each in parts if each.size] for unit, parts in steps.items()}

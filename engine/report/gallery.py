@@ -47,6 +47,14 @@ class Card:
     def shown(self) -> list[tuple[Block, bool]]:
         return [(_cut(block), accepted) for block, accepted in self.label[:MOST_BLOCKS]]
 
+    def outlined(self, page: Page) -> list[tuple[int, Block, bool]]:
+        """The blocks of the page or of its view, each with its number in the label."""
+        label = [(n, *each) for n, each in enumerate(self.label[:MOST_BLOCKS], 1)]
+        if page is not self.page:
+            moved = {block.id: block for block in page.blocks}
+            label = [(n, moved[each.id], used) for n, each, used in label if each.id in moved]
+        return [each for each in label if each[1].outline]
+
     @property
     def target(self) -> str:
         """Empty for a page that serves only as crops."""

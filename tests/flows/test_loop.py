@@ -135,7 +135,7 @@ def test_the_report_shows_names_and_replies_as_text(loop):
         page.set_content(Path(loop.summary["report"]).read_text())
         assert page.locator("script, img").count() == 0
         assert HOSTILE in page.inner_text("#inputs")
-        assert "<script>alert(1)</script>" in page.inner_text("pre.doubted")
+        assert "<script>alert(1)</script>" in page.inner_text(".block.doubted")
         assert page.locator(".example svg polygon").count() > 20
 
 
