@@ -9,7 +9,7 @@ from importlib import import_module
 from benchmarks.table import print_rows
 
 STUDIES = """teds cdm score ingest duplicates upright annotate vote synth degrade realism budget
-learning train judge night report scale report loop cluster"""
+learning train judge night scale report loop cluster"""
 
 names = sys.argv[1:] or ["table"]
 if names[0] == "table":

@@ -56,8 +56,10 @@ def measure_agreement(store: Store) -> Agreement | None:
         voted=int(sizes["len"].sum()),
         measured=len(verdicts),
         pairs=[
-            _distances(*names, own["distance"])
-            for names, own in sorted(pairs.partition_by("first", "second", as_dict=True).items())
+            _distances(first, second, own["distance"])
+            for (first, second), own in pairs.sort("first", "second").group_by(
+                "first", "second", maintain_order=True
+            )
         ],
         chosen={name: chosen[name] for name in experts},
         failed={n: int(reasons.str.contains(f", {n}: ", literal=True).sum()) for n in experts},

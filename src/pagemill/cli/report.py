@@ -54,8 +54,10 @@ def execute(options: Namespace) -> Result:
     out.write_text(page, "utf-8")
     advice = next_steps(store, facts)
     lines = [*outcome(facts), *(f"- {each.text}" for each in advice), f"Report: {out}"]
-    summary = {"run": run.id, "report": str(out), "next": [each._asdict() for each in advice]}
-    return Result(summary, "\n".join(map(printable, lines)))
+    steps = [each._asdict() for each in advice]
+    return Result(
+        {"run": run.id, "report": str(out), "next": steps}, "\n".join(map(printable, lines))
+    )
 
 
 def _named(store: "Store", id: str) -> "Run":
