@@ -1,5 +1,6 @@
 """A page folder: images, `metadata.jsonl` and `rejects.jsonl`, as Hugging Face's `imagefolder`."""
 
+import json
 from collections.abc import Callable, Iterator
 from pathlib import Path, PureWindowsPath
 
@@ -57,3 +58,10 @@ def is_metadata(path: Location) -> bool:
     if path.name != METADATA and path.name.lower().removesuffix(".txt") == METADATA:
         raise UserError(f"{path} is not read under that name; rename it to {METADATA}")
     return path.name == METADATA
+
+
+def json_line(row: dict[str, object]) -> str:
+    text = json.dumps(row, ensure_ascii=False)
+    for separator in "\x85\u2028\u2029":  # which many readers take for the end of a line
+        text = text.replace(separator, f"\\u{ord(separator):04x}")
+    return text + "\n"

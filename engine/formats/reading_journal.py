@@ -13,7 +13,7 @@ from pagemill.engine.consensus.ballots import cast_ballot
 from pagemill.engine.document import Block, Reject
 from pagemill.engine.errors import UserError
 from pagemill.engine.formats.markdown import write_markdown
-from pagemill.engine.formats.page_folder import REJECTS
+from pagemill.engine.formats.page_folder import REJECTS, json_line
 from pagemill.engine.formats.reading_folder import READINGS, ReadingRow, read_readings
 
 
@@ -25,7 +25,7 @@ class Journal:
 
     def add(self, row: ReadingRow) -> None:
         with (self.folder / READINGS).open("ab") as file:
-            file.write(_line(row.model_dump()))
+            file.write(json_line(row.model_dump()).encode())
         self.rows[row.id] = row
         self.show(row)
 
@@ -37,7 +37,7 @@ class Journal:
             blocks = ballot.blocks
             if ballot.text_only:  # its blocks are words or lines, and would each be a paragraph
                 blocks = (Block("b0", "text", " ".join(block.text for block in blocks)),)
-            _replace(path, [f"{write_markdown(blocks)}\n".encode()])
+            _replace(path, [f"{write_markdown(blocks)}\n"])
 
     def forget(self, ids: Sequence[str]) -> None:
         for id in ids:
@@ -50,11 +50,11 @@ class Journal:
         """Puts the rows in order, and counts this command's pages by fault."""
         self._rewrite()
         ordered = sorted(rejects, key=lambda each: each.source)
-        _replace(self.folder / REJECTS, (_line(asdict(each)) for each in ordered))
+        _replace(self.folder / REJECTS, (json_line(asdict(each)) for each in ordered))
         return Counter(self.faults.values())
 
     def _rewrite(self) -> None:
-        lines = (_line(self.rows[id].model_dump()) for id in sorted(self.rows))
+        lines = (json_line(self.rows[id].model_dump()) for id in sorted(self.rows))
         _replace(self.folder / READINGS, lines)
 
 
@@ -95,16 +95,9 @@ def _end_last_line(path: Path) -> None:
                 file.truncate(file.tell() - len(last))
 
 
-def _line(row: dict[str, object]) -> bytes:
-    text = json.dumps(row, ensure_ascii=False)
-    for separator in "\x85\u2028\u2029":  # which many readers take for the end of a line
-        text = text.replace(separator, f"\\u{ord(separator):04x}")
-    return f"{text}\n".encode()
-
-
-def _replace(path: Path, parts: Iterable[bytes]) -> None:
+def _replace(path: Path, parts: Iterable[str]) -> None:
     with (draft := path.with_name(".draft")).open("wb") as file:
-        file.writelines(parts)
+        file.writelines(part.encode() for part in parts)
         if path.name == READINGS:  # the one file that cannot be made again for free
             file.flush()
             os.fsync(file.fileno())

@@ -1,6 +1,5 @@
 """Writes pages and rejects as a page folder."""
 
-import json
 import os
 import tempfile
 from collections import Counter
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING
 from pagemill.engine.document import Page, Reject
 from pagemill.engine.errors import UserError
 from pagemill.engine.formats.markdown import block_markdown
-from pagemill.engine.formats.page_folder import METADATA, REJECTS
+from pagemill.engine.formats.page_folder import METADATA, REJECTS, json_line
 from pagemill.engine.identity import digest
 
 if TYPE_CHECKING:  # it brings every decoder, which `pagemill synth` should not wait for
@@ -95,8 +94,10 @@ def write_folder(
     with (draft / METADATA).open("w", encoding="utf-8") as metadata:
         for row, image in pages:
             (draft / str(row["file_name"])).write_bytes(image)
-            metadata.write(_line(row))
-    (draft / REJECTS).write_text("".join(_line(asdict(each)) for each in rejects), encoding="utf-8")
+            metadata.write(json_line(row))
+    (draft / REJECTS).write_text(
+        "".join(json_line(asdict(each)) for each in rejects), encoding="utf-8"
+    )
     (draft / _RECEIPT).write_text(_receipt(draft))
 
 
@@ -119,13 +120,6 @@ def publish(draft: Path, out: Path, earlier: Iterable[Path]) -> None:
         path.unlink()
     for path in sorted(draft.iterdir(), key=lambda path: path.suffix not in (".png", ".jpg")):
         path.replace(out / path.name)
-
-
-def _line(row: dict[str, object]) -> str:
-    text = json.dumps(row, ensure_ascii=False)
-    for separator in "\x85\u2028\u2029":  # which many readers take for the end of a line
-        text = text.replace(separator, f"\\u{ord(separator):04x}")
-    return text + "\n"
 
 
 def _receipt(folder: Path) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections import Counter
 from contextlib import contextmanager
 
 import pytest
@@ -10,7 +11,7 @@ from pagemill.engine.document import File, Reject
 from pagemill.engine.errors import Outage
 from pagemill.engine.shards import Outcome, load
 from pagemill.tasks.cluster import RAY, run_each
-from pagemill.tasks.jobs import Crash, Workers
+from pagemill.tasks.jobs import IN_PLACE, Crash, Workers
 from pagemill.tasks.nodes import ray_for
 from pagemill.tasks.pool import local_pool, run_in_order
 from pagemill.tasks.progress import Progress, show_progress
@@ -103,3 +104,13 @@ def test_a_command_s_job_is_tried_twice_and_keeps_its_place(tmp_path):
 
     results = run_in_order(Workers(work), 2, Progress("test", 4))
     assert [*results] == [0, 1, Crash("its worker died"), 3]
+
+
+def test_a_stage_reads_each_index_once(store, monkeypatch):
+    run(IN_PLACE, store, "abcd")
+    opened, open_ = Counter(), type(store).open
+    monkeypatch.setattr(
+        type(store), "open", lambda s, name: opened.update([name]) or open_(s, name)
+    )
+    assert run(IN_PLACE, store, "abcdef").computed == 2
+    assert [count for name, count in opened.items() if "index" in name] == [1, 1, 1]
