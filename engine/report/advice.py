@@ -77,7 +77,7 @@ def _about_pages(store: Store, facts: Facts) -> Iterator[Advice]:
 
 
 def _about_release(store: Store, facts: Facts) -> Iterator[Advice]:
-    run = facts.run
+    run, offer = facts.run, facts.offer
     if not run.releases:
         yield Advice("Run the recipe again without --until. No finished work is repeated.")
     if not (release := facts.release):
@@ -86,14 +86,20 @@ def _about_release(store: Store, facts: Facts) -> Iterator[Advice]:
         fix = "Add pages, or lower stage1.budget_tokens."
         yield Advice(f"{fix} The release is {release.shortfall}.")
     if shortage := real_shortage(release):
-        yield Advice(f"Add or settle pages of your own, since {shortage}.")
+        fix, why = "Add or settle pages of your own", "are held out, unconfirmed or too small"
+        if offer and offer.tokens.get("real", 0) > release.shares["real"].supervised_tokens:
+            fix, why = "Raise stage1.budget_tokens", "give samples too long for their quota"
+        yield Advice(f"{fix}: {shortage}, as your pages {why}.")
     if samples := run.made.get("samples"):
         small = samples.refused.get("too_small_to_read", 0)
         if small > _OFTEN * (samples.kept + small):
             why = f"The print is too small to read in {many(small, 'sample')}."
             yield Advice(f"Raise student.longest_side, if the student can take it. {why}")
     if run.scores and not run.scores[0].samples:
-        yield Advice("Raise splits.eval in a new store, or add documents: no sample is in eval.")
+        if offer and not offer.samples.get("eval"):
+            yield Advice("Add documents, or raise splits.eval in a new store: eval has no sample.")
+        else:
+            yield Advice("Raise diagnosis.max_tokens: eval has no sample within it.")
     if run.checkpoints and not run.diagnosis:
         yield Advice("Run the recipe again without --until, to diagnose the student and refine it.")
     if not run.checkpoints and not run.night:

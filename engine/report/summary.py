@@ -30,6 +30,8 @@ def summary_object(store: Store, run: Run) -> dict[str, object]:
 def summary_rows(store: Store, run: Run) -> list[tuple[str, str]]:
     outcomes = ", ".join(f"{n:,} {name}" for name, n in list(run.pages.items())[1:])
     rows = [("Pages", f"{run.pages['listed']:,} listed: {outcomes}")]
+    if run.pages.get("rejected"):
+        rows.append(("", "pagemill status --outcome rejected lists the rejected, and why"))
     for cap in run.caps:
         pages = "more pages" if run.night else "pages"
         size = f" to {run.max_pages:,} {pages}" if cap == "max_pages" else ""
@@ -58,7 +60,7 @@ def model_rows(store: Store, run: Run) -> list[tuple[str, str]]:
             mix = ", ".join(f"{each.real:.0%} {name}" for name, each in manifest.shares.items())
             rows.append(("Stage I mix", mix))
         if shortage := real_shortage(manifest):
-            rows.append(("", shortage))
+            rows.append(("", f"{shortage}; the report says why"))
     for stage, checkpoint in zip(stage_names(), run.checkpoints, strict=False):
         record = read_checkpoint(store, checkpoint)
         tokens = sum(step.supervised_tokens for step in record.steps)
@@ -81,15 +83,14 @@ def model_rows(store: Store, run: Run) -> list[tuple[str, str]]:
             paired = f"95% interval {bounds}, paired over {gain.families:,} families"
             rows.append(("Eval gain", f"{gain.gain:+.3f} ({paired})"))
     elif run.scores:
-        rows.append(("Eval error", "not measured: no sample is in eval (splits.eval)"))
+        rows.append(("Eval error", "not measured: eval has no sample within diagnosis.max_tokens"))
     return rows
 
 
 def real_shortage(manifest: Manifest) -> str:
     if not (real := manifest.shares.get("real")) or real.real >= real.planned / 2:
         return ""
-    cause = "your pages are held out, unconfirmed or too small for the student"
-    return f"real is under its planned {real.planned:.0%}: most of {cause}"
+    return f"real is {real.real:.0%} of the tokens, and {real.planned:.0%} was planned"
 
 
 def stage_names() -> Iterator[str]:

@@ -23,6 +23,7 @@ from pagemill.engine.document import Block, Case, Cell, Page, Pair, Verdict
 from pagemill.engine.images import encode_png
 from pagemill.engine.ledger import Fate, count_pages
 from pagemill.engine.report import agreement, inputs
+from pagemill.engine.report.advice import next_steps
 from pagemill.engine.report.curves import MOST_POINTS, loss_curve
 from pagemill.engine.report.facts import funnel, gather
 from pagemill.engine.report.offer import read_offer
@@ -192,6 +193,22 @@ def test_coverage_counts_only_training_samples_and_names_what_is_lacking(store):
     assert held == {"real: mine": {"tables": 2}, "degraded: mine": {"photographed": 1}}
     assert offer.coverage["origin"]["real: mine"] == {"given": 2}
     assert "formulas" in offer.lacking and "tables" not in offer.lacking
+
+
+@pytest.mark.parametrize(
+    ("held", "fixes"),
+    [
+        ({"real": "train", "synthetic": "eval"}, ["Raise stage1.budget", "Raise diagnosis.max"]),
+        ({"real": "probe", "synthetic": "train"}, ["Add or settle pages", "Add documents"]),
+    ],
+)
+def test_the_advice_tells_too_few_samples_from_too_long_ones(old, held, fixes):
+    facts = gather(old, latest_run(old))
+    facts.run.scores[0].samples = 0
+    tokens = {stream: 900 for stream, split in held.items() if split == "train"}
+    offer = replace(facts.offer, samples=dict.fromkeys(held.values(), 1), tokens=tokens)
+    texts = [each.text for each in next_steps(old, replace(facts, offer=offer))]
+    assert [fix for fix in fixes if not any(text.startswith(fix) for text in texts)] == []
 
 
 def test_it_reads_a_store_on_s3(old, bucket, report):
