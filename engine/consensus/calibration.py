@@ -1,7 +1,8 @@
 """Precision against yield for each threshold of the vote, on pages whose targets are known."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 
 from pagemill.engine.consensus.ballots import Ballot
 from pagemill.engine.consensus.convention import conform
@@ -59,6 +60,7 @@ def sweep(
     for blocks, ballots in pages:
         truth = tuple(block for block in conform(blocks) if block.kind not in _UNJUDGED)
         subjects = {"page", *(_subject(block) for each in ballots for block in each.blocks)}
+        accepted = cache(partial(_accepted, truth=truth))  # most values give the same verdict
         for name, points in curves.items():
             if name == "min_ocr_consensus" and not any(
                 b.text_only and not b.witness for b in ballots
@@ -71,7 +73,7 @@ def sweep(
                 if subject not in subjects:
                     continue
                 verdict = vote("", ballots, rules.model_copy(update={name: point.value}))
-                for size, score in _accepted(verdict, truth, subject):
+                for size, score in accepted(verdict, subject):
                     point.accepted += 1
                     point.right += score >= 1 - tolerance
                     point.kept += size
@@ -88,9 +90,7 @@ def _subject(block: Block) -> str:
     return block.kind if block.kind in ("table", "formula") else "text"
 
 
-def _accepted(
-    verdict: Verdict, truth: tuple[Block, ...], subject: str
-) -> Iterator[tuple[int, float]]:
+def _accepted(verdict: Verdict, subject: str, truth: tuple[Block, ...]) -> list[tuple[int, float]]:
     """The size of each accepted page or block, and its similarity to the truth."""
     judged = zip(verdict.blocks, verdict.accepted, strict=True)
     kept = [(block, good) for block, good in judged if block.kind not in _UNJUDGED]
@@ -101,8 +101,9 @@ def _accepted(
         if good and subject in ("page", _subject(block))
     ]
     if subject != "page":
-        yield from scores
-    elif verdict.route == "accept":
-        size = sum(size for size, _ in scores)
-        whole = size + len(letters(heard.outside))
-        yield size, sum(size * score for size, score in scores) / max(whole, 1)
+        return scores
+    if verdict.route != "accept":
+        return []
+    size = sum(size for size, _ in scores)
+    whole = size + len(letters(heard.outside))
+    return [(size, sum(size * score for size, score in scores) / max(whole, 1))]

@@ -5,17 +5,17 @@ Scoring, voting and mining all align with this.
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
 
-from pagemill.engine.document import Block
+from pagemill.engine.document import Block, Kind
 from pagemill.engine.metrics.text import printed
 
-_SHINGLE = 6
 _SHARED_ENOUGH = 40  # shingles, about a line: more than two different blocks share by chance
 _LEAST_RUN = 4
 _MOST_CHARACTER_PAIRS = 10**10
@@ -30,6 +30,7 @@ class Match(NamedTuple):
     second: tuple[int, ...]
 
 
+Numbers = NDArray[np.int64]
 Groups = dict[int, list[int]]
 """Each matched block's group, one list shared by its members. The second side is numbered after
 the first."""
@@ -37,20 +38,25 @@ the first."""
 
 def align(first: Sequence[Block], second: Sequence[Block]) -> list[Match]:
     """Every block is in exactly one match. Matches come in the order of the first reading."""
-    blocks, split = [*first, *second], len(first)
-    texts = [printed([block]).casefold() for block in blocks]
+    blocks = [*first, *second]
+    texts = tuple(printed([block]).casefold() for block in blocks)
+    return list(_align(texts, tuple(block.kind for block in blocks), len(first)))
+
+
+@lru_cache(maxsize=16)  # calibration votes on a page once for each value of each threshold
+def _align(texts: tuple[str, ...], kinds: tuple[Kind, ...], split: int) -> list[Match]:
     groups: Groups = {}
     _join_by_shingles(groups, texts, split)
     # What is left is short, repeated or badly read. Near twins go first, so that no neighbour
     # absorbs one of them.
-    everything = range(len(blocks))
+    everything = range(len(texts))
     _pair_off(groups, texts, split, everything, 0.3)
     _absorb(groups, texts, split)
     _join_in_order(groups, texts, split)
     _pair_off(groups, texts, split, everything, 0.7)
     _absorb(groups, texts, split)
     for kind in ("table", "formula"):
-        _pair_off(groups, texts, split, [n for n in everything if blocks[n].kind == kind], 1.0)
+        _pair_off(groups, texts, split, [n for n in everything if kinds[n] == kind], 1.0)
 
     distinct = {min(group := groups.get(n, [n])): sorted(group) for n in everything}
     return [
@@ -66,11 +72,14 @@ def _join(groups: Groups, a: int, b: int) -> None:
         groups.update(dict.fromkeys(small, large))
 
 
-def _join_by_shingles(groups: Groups, texts: list[str], split: int) -> None:
+def _join_by_shingles(groups: Groups, texts: Sequence[str], split: int) -> None:
     """A run of characters that each reading has exactly once ties the two blocks that hold it."""
-    ours, theirs = _owners(texts, range(split)), _owners(texts, range(split, len(texts)))
-    sizes = Counter(ours.values()) + Counter(theirs.values())
-    shared = Counter((ours[shingle], theirs[shingle]) for shingle in ours.keys() & theirs.keys())
+    shingles, owners = _shingles(texts)
+    sides = [_sole(shingles[own], owners[own]) for own in (owners < split, owners >= split)]
+    (ours, our_owners), (theirs, their_owners) = sides
+    sizes = Counter(our_owners.tolist()) + Counter(their_owners.tolist())
+    _, here, there = np.intersect1d(ours, theirs, assume_unique=True, return_indices=True)
+    shared = Counter(zip(our_owners[here].tolist(), their_owners[there].tolist(), strict=True))
     for (a, b), count in shared.items():
         shorter = min(len(texts[a]), len(texts[b]))
         enough = max(3, 0.4 * min(sizes[a], sizes[b]), 0.15 * shorter)
@@ -78,18 +87,25 @@ def _join_by_shingles(groups: Groups, texts: list[str], split: int) -> None:
             _join(groups, a, b)
 
 
-def _owners(texts: list[str], side: range) -> dict[str, int]:
-    owners: dict[str, int] = {}
-    for n in side:
-        text = texts[n]
-        for start in range(len(text) - _SHINGLE + 1):
-            shingle = text[start : start + _SHINGLE]
-            owners[shingle] = -1 if shingle in owners else n
-    return {shingle: n for shingle, n in owners.items() if n >= 0}
+def _shingles(texts: Sequence[str]) -> tuple[Numbers, Numbers]:
+    """Each run of six characters in a text, as a number that no other run has, and that text."""
+    codes = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), "<u4").astype(int)
+    owners = np.arange(len(texts)).repeat([len(text) for text in texts])
+    # Three characters fit in 63 bits, and the ranks of two such triples do too.
+    triples = np.unique(codes[:-2] << 42 | codes[1:-1] << 21 | codes[2:], return_inverse=True)[1]
+    within = owners[:-5] == owners[5:]
+    return (triples[:-3] * len(triples) + triples[3:])[within], owners[:-5][within]
+
+
+def _sole(shingles: Numbers, owners: Numbers) -> tuple[Numbers, Numbers]:
+    order = shingles.argsort()
+    starts = np.diff(shingles[order], prepend=-1, append=-1) != 0
+    once = order[starts[:-1] & starts[1:]]
+    return shingles[once], owners[once]
 
 
 def _pair_off(
-    groups: Groups, texts: list[str], split: int, among: Sequence[int], limit: float
+    groups: Groups, texts: Sequence[str], split: int, among: Sequence[int], limit: float
 ) -> None:
     """Pairs unmatched blocks within `limit` NED, the closest first, and of equals the earliest."""
     ours = [n for n in among if n < split and n not in groups]
@@ -107,7 +123,7 @@ def _pair_off(
             _join(groups, a, b)
 
 
-def _join_in_order(groups: Groups, texts: list[str], split: int) -> None:
+def _join_in_order(groups: Groups, texts: Sequence[str], split: int) -> None:
     """Reads what is left of each side as one text, which finds short blocks inside merged ones."""
     ours, theirs = (
         [n for n in side if n not in groups for _ in texts[n]]
@@ -127,7 +143,7 @@ def _join_in_order(groups: Groups, texts: list[str], split: int) -> None:
             _join(groups, i, j)
 
 
-def _absorb(groups: Groups, texts: list[str], split: int) -> None:
+def _absorb(groups: Groups, texts: Sequence[str], split: int) -> None:
     """Joins a block to its neighbour's match if much of what one has too many, the other lacks."""
 
     @cache

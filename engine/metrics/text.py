@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 from pagemill.engine.document import Block
 from pagemill.engine.formats.markdown import BULLET
@@ -42,4 +43,9 @@ def printed(blocks: Iterable[Block]) -> str:
         else BULLET.sub("", plain_text(block))
         for block in blocks
     ]
+    return _printed(*texts)
+
+
+@lru_cache(maxsize=1024)  # a block is aligned with each of the page's other readings
+def _printed(*texts: str) -> str:
     return _HYPHEN.sub("", "".join(comparable_texts(texts)).replace(" ", ""))
