@@ -1,5 +1,6 @@
 """The Arrow schema of each record. Changing one changes the store's format."""
 
+import io
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar, cast
 
@@ -209,7 +210,7 @@ def to_parquet(table: pa.Table, image_sizes: Sequence[int] = (), repeats: bool =
             cuts.append(row)
             held = 0
         held += size
-    sink = pa.BufferOutputStream()
+    sink = io.BytesIO()  # which grows in place, and hands over its bytes without a copy
     with pq.ParquetWriter(
         sink,
         table.schema,
@@ -220,4 +221,4 @@ def to_parquet(table: pa.Table, image_sizes: Sequence[int] = (), repeats: bool =
     ) as writer:
         for start, end in zip(cuts, [*cuts[1:], table.num_rows], strict=True):
             writer.write_table(table.slice(start, end - start))
-    return bytes(sink.getvalue())
+    return sink.getvalue()

@@ -135,24 +135,33 @@ def read_table(store: Store, name: str, columns: list[str] | None = None) -> pa.
 
 
 def load(store: Store, kind: type[T], refs: Sequence[Ref]) -> list[T]:
-    return from_table(kind, _select(store, "records", SCHEMAS[kind], refs))
+    return from_table(kind, _select(store, SCHEMAS[kind], refs))
 
 
 def load_images(store: Store, refs: Sequence[Ref]) -> list[bytes]:
-    holders = [Ref(ref.id, ref.home, "") for ref in refs]
-    images: list[bytes] = _select(store, "images", IMAGES, holders)["image"].to_pylist()
-    return images
+    """Taken straight from each row group, since every Arrow step would copy them all."""
+    wanted: dict[str, dict[str, Any]] = defaultdict(dict)
+    for ref in refs:
+        wanted[ref.home][ref.id] = None
+    for shard, images in wanted.items():
+        for group in _row_groups(
+            store, f"{shard}/images.parquet", IMAGES.names, pa.array([*images])
+        ):
+            for id, image in zip(group["id"].to_pylist(), group["image"], strict=True):
+                if id in images:
+                    images[id] = image.as_py()
+    return [wanted[ref.home][ref.id] for ref in refs]
 
 
 def scan(store: Store, kind: type, refs: Sequence[Ref], *columns: str) -> pa.Table:
     """A few columns of many records, for planning. Row `i` belongs to `refs[i]`."""
-    return _select(store, "records", _narrow(kind, *columns), refs)
+    return _select(store, _narrow(kind, *columns), refs)
 
 
 def column(store: Store, kind: type, refs: Sequence[Ref], name: str) -> list[Any]:
     """Made a shard at a time, or a wide column would be held three times over."""
     values: list[Any] = [None] * len(refs)
-    for part, rows in _by_shard(store, "records", _narrow(kind, name), refs):
+    for part, rows in _by_shard(store, _narrow(kind, name), refs):
         for row, value in zip(rows, part[name].to_pylist(), strict=True):
             values[row] = value
     return values
@@ -162,16 +171,16 @@ def _narrow(kind: type, *columns: str) -> pa.Schema:
     return pa.schema(SCHEMAS[kind].field(name) for name in ("id", *columns))
 
 
-def _select(store: Store, table: str, schema: pa.Schema, refs: Sequence[Ref]) -> pa.Table:
+def _select(store: Store, schema: pa.Schema, refs: Sequence[Ref]) -> pa.Table:
     parts, rows = [schema.empty_table()], []
-    for part, wanted in _by_shard(store, table, schema, refs):
+    for part, wanted in _by_shard(store, schema, refs):
         parts.append(part)
         rows += wanted
     return pa.concat_tables(parts).take(pc.sort_indices(pa.array(rows, pa.int64())))
 
 
 def _by_shard(
-    store: Store, table: str, schema: pa.Schema, refs: Sequence[Ref]
+    store: Store, schema: pa.Schema, refs: Sequence[Ref]
 ) -> Iterator[tuple[pa.Table, list[int]]]:
     """Each shard's rows, with their places among `refs`."""
     rows_by_shard: dict[str, list[int]] = defaultdict(list)
@@ -179,7 +188,7 @@ def _by_shard(
         rows_by_shard[ref.shard].append(row)
     for shard, wanted in rows_by_shard.items():
         ids = pa.array([refs[row].id for row in wanted])
-        found = pa.concat_tables(_row_groups(store, f"{shard}/{table}.parquet", schema.names, ids))
+        found = pa.concat_tables(_row_groups(store, f"{shard}/records.parquet", schema.names, ids))
         found = found.take(pc.index_in(ids, found["id"]))
         for later in (each for each in schema if each.name not in found.column_names):
             found = found.append_column(later, pa.nulls(len(found), later.type))  # an older shard
@@ -187,11 +196,10 @@ def _by_shard(
 
 
 def _row_groups(store: Store, name: str, columns: Iterable[str], ids: pa.Array) -> Iterator[Any]:
+    """Those that hold any of `ids`, whole."""
     with store.open(name) as file:
         parquet = pq.ParquetFile(file)
         for group in range(parquet.num_row_groups):
             read = partial(parquet.read_row_group, group, use_threads=False)
-            if parquet.num_row_groups == 1:
+            if parquet.num_row_groups == 1 or pc.any(pc.is_in(read(["id"])["id"], ids)).as_py():
                 yield read(columns)
-            elif pc.any(wanted := pc.is_in(read(["id"])["id"], ids)).as_py():
-                yield read(columns).filter(wanted)

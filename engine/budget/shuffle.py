@@ -29,6 +29,7 @@ from pagemill.engine.store import Store, in_threads
 SHARD_BYTES = 128 << 20
 SHARD_ROWS = 2000
 _SPILL_ROWS = 2000  # for one job, about
+_LOT_ROWS = 16
 _GAP_BYTES = 64 << 10  # rows that lie nearer than this are fetched together
 
 Places = NDArray[np.int64]
@@ -76,17 +77,24 @@ def cut_evenly(tokens: NDArray[np.integer], size: int) -> Iterator[slice]:
 
 
 def write_shard(store: Store, scratch: str, release: str, number: int, places: Places) -> Shard:
+    table = _rows_at(store, scratch, places)
+    path = f"shard-{number:05}.parquet"
+    name = f"releases/{release}/{path}"
+    store.create(name, to_parquet(table, places[:, 3].tolist()))
+    # Of what is stored, which an interrupted run may have written.
+    sha256 = hashlib.sha256(store.read(name)).hexdigest()
+    tokens = sum(table["supervised_tokens"].to_pylist())
+    return Shard(path=path, rows=len(table), supervised_tokens=tokens, sha256=sha256)
+
+
+def _rows_at(store: Store, scratch: str, places: Places) -> pa.Table:
     fetched: dict[Place, dict[str, Any]] = {}
     for found in in_threads(lambda run: _fetch(store, scratch, run), _neighbours(places)):
         fetched |= found
     rows = [fetched[place] for place in map(tuple, places.tolist())]
-    path = f"shard-{number:05}.parquet"
-    name = f"releases/{release}/{path}"
-    store.create(name, to_parquet(pa.Table.from_pylist(rows, SCHEMA), places[:, 3].tolist()))
-    # Of what is stored, which an interrupted run may have written.
-    sha256 = hashlib.sha256(store.read(name)).hexdigest()
-    tokens = sum(row["supervised_tokens"] for row in rows)
-    return Shard(path=path, rows=len(rows), supervised_tokens=tokens, sha256=sha256)
+    # In lots, since Arrow copies a column each time that it outgrows its buffer.
+    lots = (rows[start : start + _LOT_ROWS] for start in range(0, len(rows), _LOT_ROWS))
+    return pa.concat_tables(pa.Table.from_pylist(lot, SCHEMA) for lot in lots)
 
 
 def _neighbours(places: Places) -> list[list[Place]]:

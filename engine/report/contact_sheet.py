@@ -7,8 +7,8 @@ import cv2
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from pagemill.engine.errors import Rejected, UserError
-from pagemill.engine.formats.folder_images import FolderPage, open_page
-from pagemill.engine.images import decode
+from pagemill.engine.formats.folder_images import FolderPage, draw_page
+from pagemill.engine.images import shrink
 from pagemill.engine.report.coverage import Described
 from pagemill.engine.synth.fonts import font_file
 
@@ -39,12 +39,10 @@ def chosen_pages(
 
 def thumbnail(page: FolderPage) -> Image.Image:
     try:
-        pixels = decode(open_page(page)[1])
+        pixels = draw_page(page).pixels
     except Rejected as why:
         raise UserError(f"cannot show {page.path} ({why.detail}); mend or remove it") from why
-    if pixels is None:
-        raise UserError(f"cannot show {page.path} (it is damaged); mend or remove it")
-    image = Image.fromarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB))
+    image = Image.fromarray(cv2.cvtColor(shrink(pixels, max(_THUMBNAIL)), cv2.COLOR_BGR2RGB))
     return ImageOps.contain(image, _THUMBNAIL, Image.Resampling.LANCZOS)
 
 
