@@ -122,7 +122,7 @@ def test_an_expert_of_a_recipe_runs_in_worker_processes(annotate):
         (None, ["--url", "localhost"], "--url is not an address"),
         (None, ["--out", "pages"], "holds other files"),
         ({"file_name": "p0.png", "id": "../p0"}, [], "cannot name a file"),
-        ({"file_name": "../p0.png"}, [], "mend file_name"),
+        ({"file_name": "../p0.png"}, [], "make file_name relative"),
     ],
 )
 def test_a_mistake_gets_one_line_and_costs_no_call(capsys, served, vllm, row, arguments, message):

@@ -108,7 +108,7 @@ def test_set_up_has_nothing_to_install_where_the_tests_run():
         ('synth.languages = ["fr"]', "no language called fr"),
         ('synth.families = ["memo.py:memo"]', "memo.py: No such file"),
         ('synth.corpus = ["texts"]', "synth.corpus: no file or folder"),
-        ('degrade.backgrounds = ["desks"]', "desks is not a file or a folder"),
+        ('degrade.backgrounds = ["desks"]', "desks; check the path"),
     ],
 )
 def test_a_mistake_for_a_late_stage_stops_the_run_first(line, said, tmp_path, monkeypatch, capsys):

@@ -31,5 +31,7 @@ def execute(options: Namespace) -> Result:
             f"{done['rejected']:,} left out, whose text {options.format} would take for its own "
             f"markup: {out / 'rejects.jsonl'}"
         )
+    if options.format == "trl":  # plain trl lacks torchvision, which Qwen's processors need
+        lines.append("The trainer's environment needs: pip install 'trl[vlm]'")
     lines.append(f"To train: cd {shlex.quote(str(out))} && {done['command']}")
     return Result(done, "\n".join(lines))
