@@ -26,7 +26,7 @@ from pagemill.engine.release import open_release, read_rows
 from pagemill.engine.training import Training
 from pagemill.models.sft import sft
 from pagemill.models.trainer import train
-from pagemill.models.vlm import conversation
+from pagemill.models.vlm import conversation, load_processor
 from pagemill.models.weights import fetch_weights
 
 SAMPLES, SAMPLES_PER_STEP = 16, 16
@@ -99,7 +99,12 @@ def train_with_trl(release: Path, weights: Path, peer: str) -> tuple[float, floa
         report_to="none",
         disable_tqdm=True,
     )
-    trainer: Any = SFTTrainer(str(weights), settings, train_dataset=Dataset.from_list(samples))
+    trainer: Any = SFTTrainer(
+        str(weights),
+        settings,
+        train_dataset=Dataset.from_list(samples),
+        processing_class=load_processor(weights, {}),
+    )
     collate, masks = trainer.data_collator, []
 
     def watch(samples: Any) -> Any:
