@@ -1,7 +1,7 @@
 """The system packages that a run needs. As a program, it prints what installs those it lacks."""
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from functools import partial
 
 from pagemill.engine.browser import chromium_version, require_katex
@@ -9,23 +9,19 @@ from pagemill.engine.errors import EXPECTED
 from pagemill.engine.synth.fonts import require_fonts
 from pagemill.engine.synth.text.wordnet import require_wordnet
 from pagemill.engine.system import Missing, by_hand, install_command
-from pagemill.flows.stages import Until, reaches
 from pagemill.models.ocr import require_tesseract
 
 Require = Callable[[], object]
 
 
-def needs(until: Until, languages: Iterable[str]) -> dict[str, Require]:
-    """`languages` are those of the recipe's Tesseract experts."""
-    # Ingest turns pages with Tesseract's detector, and draws with these fonts where a PDF lacks
-    # its own. Installed later, they would change pages whose readings were already paid for.
-    wanted: dict[str, Require] = {
-        "Tesseract": partial(require_tesseract, "+".join(["osd", *languages])),
-        "fonts": require_fonts,
-    }
-    if reaches(until, "vote"):  # formulas are compared by their renderings
-        wanted |= {"Chromium": chromium_version, "KaTeX": require_katex}
-    if reaches(until, "synth"):
+def needs(languages: Collection[str], *, typesets: bool, writes: bool) -> dict[str, Require]:
+    """To read these languages with Tesseract, to typeset pages, and to write their text."""
+    wanted: dict[str, Require] = {}
+    if languages:
+        wanted["Tesseract"] = partial(require_tesseract, "+".join(languages))
+    if typesets:
+        wanted |= {"fonts": require_fonts, "Chromium": chromium_version, "KaTeX": require_katex}
+    if writes:
         wanted["WordNet"] = require_wordnet
     return wanted
 
@@ -39,7 +35,7 @@ def failure(require: Require) -> Exception | None:
 
 
 if __name__ == "__main__":
-    found = map(failure, needs("refine", ["eng"]).values())
+    found = map(failure, needs(["eng", "osd"], typesets=True, writes=True).values())
     missing = [each for each in found if isinstance(each, Missing)]
     if rest := by_hand(missing):
         print("set-up: there is no apt or Homebrew here, so", rest, file=sys.stderr)

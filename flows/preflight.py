@@ -20,14 +20,17 @@ from pagemill.tasks.progress import show_progress
 
 def machine_needs(recipe: Recipe, until: Until) -> dict[str, Require]:
     """What does not come and go, as a server does. No mistake here may wait for a paid stage."""
-    languages = [each.language for each in recipe.experts.values() if each.adapter == "tesseract"]
+    readers = recipe.readers.values() if reaches(until, "annotate") else ()
+    languages = [each.language for each in readers if each.adapter == "tesseract"]
+    judge = recipe.self_judge if reaches(until, "vote") else None
     # Without inputs, the sample documents are synthesised first.
-    wanted = needs(until if recipe.all_sources else "refine", languages)
+    writes = reaches(until, "synth") or not recipe.all_sources
+    wanted = needs(languages, typesets=writes or bool(judge), writes=writes)
     if reaches(until, "synth"):
         wanted["the settings of [synth]"] = partial(_check_synth, recipe.synth)
     if reaches(until, "degrade") and (recipe.degrade.backgrounds or recipe.degrade.maps):
         wanted["the files of [degrade]"] = partial(_check_degrade, recipe.degrade)
-    if (judge := recipe.self_judge) and judge.calibration and reaches(until, "vote"):
+    if judge and judge.calibration:
         wanted["the self-judge's calibration"] = partial(read_calibration, judge.calibration)
     return wanted
 

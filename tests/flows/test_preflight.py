@@ -19,7 +19,8 @@ from pagemill.engine.synth.sources import with_families
 from pagemill.engine.synth.text import wordnet
 from pagemill.engine.system import Missing, advice
 from pagemill.flows.packages import failure, needs
-from pagemill.flows.start import FOLDER
+from pagemill.flows.preflight import machine_needs
+from pagemill.flows.start import FOLDER, open_recipe
 
 
 @pytest.fixture
@@ -58,7 +59,7 @@ def test_doctor_and_run_give_the_same_one_command_for_all_that_is_missing(bare, 
     start, _, packages = found["install"].partition(" --no-install-recommends ")
     assert start == "sudo apt-get update && sudo apt-get install -y"
     assert set(packages.split()) == {
-        *("tesseract-ocr", "tesseract-ocr-chi-sim", "tesseract-ocr-eng", "tesseract-ocr-osd"),
+        *("tesseract-ocr", "tesseract-ocr-chi-sim", "tesseract-ocr-eng"),
         *("chromium-headless-shell", "libatomic1", "libjs-katex", "wordnet-base", "fontconfig"),
         *(family.package for family in fonts._families().values()),
     }
@@ -79,7 +80,7 @@ def test_doctor_and_run_give_the_same_one_command_for_all_that_is_missing(bare, 
 )
 def test_each_system_gets_its_own_command(bare, kind, said, unsaid):
     bare(kind)
-    text = advice([failure(each) for each in needs("refine", ["eng"]).values()])
+    text = advice([*map(failure, needs(["eng"], typesets=True, writes=True).values())])
     assert [each for each in said if each not in text] == [] and unsaid not in text
 
 
@@ -93,8 +94,17 @@ def test_a_library_that_chromium_lacks_is_named(bare, tmp_path):
     assert str(pickle.loads(pickle.dumps(raised.value))) == str(raised.value)  # from a worker
 
 
-def test_the_vote_needs_the_browser_and_reading_does_not():
-    assert set(needs("vote", [])) - set(needs("annotate", [])) == {"Chromium", "KaTeX"}
+def test_a_run_is_refused_only_for_what_it_uses(bare):
+    def lacking(name, until):
+        wanted = machine_needs(open_recipe(name, [Path("scans")]), until)
+        return [what for what, require in wanted.items() if isinstance(failure(require), Missing)]
+
+    bare("other")
+    Path("mine.toml").write_text('extends = "production"\n[self_judge]\nmodel = "judge"')
+    assert lacking("local", "ingest") == lacking("production", "annotate") == []
+    assert lacking("local", "vote") == ["Tesseract"]
+    assert lacking("mine.toml", "vote") == ["fonts", "Chromium", "KaTeX"]
+    assert lacking("production", "refine")[:4] == ["fonts", "Chromium", "KaTeX", "WordNet"]
 
 
 def test_set_up_has_nothing_to_install_where_the_tests_run():
