@@ -7,7 +7,7 @@ import tempfile
 from argparse import ArgumentParser
 from pathlib import Path
 
-from pagemill.engine.browser import open_page
+from benchmarks.browser import open_page
 from pagemill.engine.degrade.pages import degrade_page
 from pagemill.engine.degrade.shots import read_assets
 from pagemill.engine.degrade.views import Rig

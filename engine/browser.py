@@ -1,4 +1,4 @@
-"""A warm headless Chromium page with KaTeX loaded, cut off from the network and the disk."""
+"""Finds Chromium and KaTeX, and gives the source of a page that can load nothing else."""
 
 import os
 import re
@@ -7,16 +7,11 @@ import shutil
 import subprocess
 import sys
 from base64 import b64encode
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pagemill.engine.errors import UserError
 from pagemill.engine.system import Missing, system
-
-if TYPE_CHECKING:
-    from playwright.sync_api import Page
 
 FLAGS = (
     "--host-resolver-rules=MAP * ~NOTFOUND",
@@ -113,33 +108,6 @@ def did_not_start(chromium: Path, cause: str) -> UserError:
     return UserError(
         f"{chromium} did not start ({cause}): run `pagemill doctor`, or set PAGEMILL_CHROMIUM"
     )
-
-
-@contextmanager
-def open_page(style_sheet: str = "") -> Iterator["Page"]:
-    """An empty page with `katex` defined and the fonts of both style sheets loaded.
-
-    It runs only what `evaluate` gives it: scripts in its markup are inert. Playwright allows one
-    open page of this kind in a thread, to be used from that thread alone.
-    """
-    # The metrics use the rest of this module, and should not wait for Playwright to import.
-    from playwright.sync_api import Error as BrowserError
-    from playwright.sync_api import sync_playwright
-
-    chromium = require_chromium()
-    markup, script = page_source(style_sheet)
-    with sync_playwright() as playwright:
-        try:
-            browser = playwright.chromium.launch(executable_path=chromium, args=FLAGS)
-        except BrowserError as error:
-            raise did_not_start(chromium, error.message.splitlines()[0]) from error
-        with browser:
-            page = browser.new_page(offline=True, service_workers="block")
-            # The policy stops what the page embeds; this stops navigation, to files as well.
-            page.route("**/*", lambda route: route.abort())
-            page.set_content(markup)
-            page.evaluate(script)
-            yield page
 
 
 def _playwright_downloads() -> Path:

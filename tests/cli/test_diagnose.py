@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 
+from benchmarks.browser import open_page
 from pagemill.cli import main
-from pagemill.engine.browser import open_page
 from pagemill.engine.diagnosis.findings import Diagnosis, Finding
 from pagemill.engine.images import decode
 from pagemill.engine.report.diagnosis import diagnosis_html, shown_ids

@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
+from benchmarks.browser import open_page
 from pagemill.cli import main
-from pagemill.engine.browser import open_page
 
 FIRST = "The harbour board agreed to dredge the northern channel before winter."
 SECOND = "Pilots will be told a month ahead, and the ferry will use the old quay."

@@ -1,10 +1,12 @@
+import json
 import socket
+from contextlib import closing
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import Error as BrowserError
 
-from pagemill.engine.browser import find_chromium, find_katex, open_page
+from pagemill.engine.browser import find_chromium, find_katex
+from pagemill.engine.devtools import PipedPage
 from pagemill.engine.errors import UserError
 
 EMBED = """async (url) => {
@@ -22,21 +24,18 @@ def program(path: Path) -> Path:
 
 
 def test_the_page_comes_with_katex_and_its_fonts():
-    with open_page() as page:
-        assert "mfrac" in page.evaluate("latex => katex.renderToString(latex)", r"\frac{a}{b}")
+    with closing(PipedPage("")) as page:
+        assert "mfrac" in page.evaluate(r"katex.renderToString('\\frac{a}{b}')")
         assert set(page.evaluate("[...document.fonts].map(font => font.status)")) == {"loaded"}
 
 
 def test_the_page_reaches_neither_a_server_nor_a_file(tmp_path):
     picture = tmp_path / "picture.svg"
     picture.write_text('<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"/>')
-    with socket.create_server(("127.0.0.1", 0)) as server, open_page() as page:
+    with socket.create_server(("127.0.0.1", 0)) as server, closing(PipedPage("")) as page:
         urls = [picture.as_uri(), f"http://127.0.0.1:{server.getsockname()[1]}/"]
         for url in urls:
-            assert page.evaluate(EMBED, url) == ["rejected", "rejected"]
-        for url in urls:
-            with pytest.raises(BrowserError):
-                page.goto(url)
+            assert page.evaluate(f"({EMBED})({json.dumps(url)})") == ["rejected", "rejected"]
         server.setblocking(False)
         with pytest.raises(BlockingIOError):
             server.accept()
@@ -66,11 +65,11 @@ def test_chromium_is_sought_in_the_variable_then_the_path_then_the_downloads(tmp
 def test_a_wrong_variable_is_named_rather_than_ignored(variable, find, tmp_path, monkeypatch):
     monkeypatch.setenv(variable, str(tmp_path / "absent"))
     assert find() is None
-    with pytest.raises(UserError, match=variable), open_page():
-        pass
+    with pytest.raises(UserError, match=variable):
+        PipedPage("")
 
 
 def test_a_browser_that_cannot_start_gets_one_line(tmp_path, monkeypatch):
     monkeypatch.setenv("PAGEMILL_CHROMIUM", str(program(tmp_path / "broken")))
-    with pytest.raises(UserError, match=r"\A.* did not start .*\Z"), open_page():
-        pass
+    with pytest.raises(UserError, match=r"\A.* did not start .*\Z"):
+        PipedPage("")

@@ -16,7 +16,7 @@ from PIL import Image, ImageDraw, ImageFont
 from safetensors.numpy import load_file
 from transformers import AutoTokenizer
 
-from pagemill.engine.browser import open_page
+from benchmarks.browser import open_page
 from pagemill.engine.images import decode
 from pagemill.engine.synth.fonts import require_fonts
 

@@ -16,8 +16,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.browser import open_page
 from pagemill.engine import devtools
-from pagemill.engine.browser import open_page
 from pagemill.engine.errors import Outage, UserError
 from pagemill.engine.metrics import glyphs
 from pagemill.engine.metrics.cdm import cdm, cdm_batch

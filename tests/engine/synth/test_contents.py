@@ -9,7 +9,7 @@ from random import Random
 
 import pytest
 
-from pagemill.engine.browser import open_page
+from benchmarks.browser import open_page
 from pagemill.engine.consensus.convention import conform
 from pagemill.engine.document import Block
 from pagemill.engine.errors import UserError
