@@ -12,6 +12,7 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 
 from pagemill.engine.errors import UserError
+from pagemill.engine.experts import Adapter
 from pagemill.engine.recipe import Recipe
 from pagemill.engine.textfiles import read_text
 
@@ -34,6 +35,8 @@ def load_recipe(name: str, shipped: Mapping[str, Path]) -> Recipe:
     path = shipped.get(name) or Path(expanduser(name))
     names = ", ".join(shipped)
     if not path.is_file():
+        if Path(f"{path}.toml").is_file():
+            raise UserError(f"no recipe {name}; did you mean {name}.toml?")
         raise UserError(f"no recipe {name}; give a TOML file or a shipped name ({names})")
     table = _read_toml(path)
     while (base := table.pop("extends", None)) is not None:
@@ -126,6 +129,9 @@ def _explain(error: ValidationError) -> str:
         case _ if first["loc"][2:3] == ("url",):  # not quoted, since it may hold a secret
             owner = ".".join(map(str, first["loc"][:2]))
             return f"{owner}.url is not an address such as http://localhost:8000/v1"
+        case "missing" if first["loc"][-1] == "adapter":
+            names = ", ".join(get_args(Adapter))
+            return f"{place} is missing; add one of {names} (markdown suits any served model)"
         case "missing":
             return f"{place} is missing; add it" + _EXTEND * (len(first["loc"]) == 1)
         case "tuple_type":

@@ -87,6 +87,14 @@ def test_a_mistake_gets_one_line_that_names_it(tmp_path, text, message):
     assert "me:secret" not in str(error.value)
 
 
+def test_a_missing_adapter_or_suffix_is_suggested(tmp_path):
+    with pytest.raises(UserError, match=r"mine\.adapter is missing; add one of mineru, .*markdown"):
+        load(tmp_path, 'extends = "local"\nexperts.mine.model = "a/b"')
+    (tmp_path / "mine.toml").touch()
+    with pytest.raises(UserError, match=r"did you mean .*mine\.toml\?"):
+        load_recipe(str(tmp_path / "mine"), RECIPES)
+
+
 def test_a_code_page_and_unknown_names_are_named(tmp_path):
     with pytest.raises(UserError, match="not UTF-8 text: line 2 has the byte 0xE9"):
         load(tmp_path, 'extends = "local"\n# café', "cp1252")
