@@ -33,8 +33,8 @@ def relative_name(name: str) -> PurePosixPath | None:
     return None if outside or not path.parts or "\0" in name else path
 
 
-def loose_finder(paths: Callable[[], Iterable[P]]) -> Callable[[Location], list[P]]:
-    """Finds those that differ from a path only in case or in how accents are spelt."""
+def loose_finder(paths: Callable[[], Iterable[P]]) -> Callable[[Location, str], list[P]]:
+    """Finds those under a folder that differ from a name only in case or in accents' spelling."""
 
     def loose(path: Location) -> str:
         return composed(str(path.absolute())).lower()
@@ -46,7 +46,12 @@ def loose_finder(paths: Callable[[], Iterable[P]]) -> Callable[[Location], list[
             found[loose(path)].append(path)
         return found
 
-    return lambda path: index().get(loose(path), [])
+    def find(folder: Location, name: str) -> list[P]:
+        relative, top = relative_name(name), str(folder.absolute())
+        alike = index().get(loose(folder / str(relative)), []) if relative else []
+        return [path for path in alike if str(path.absolute()).startswith(top)]
+
+    return find
 
 
 def markdown_files(folder: Path) -> dict[str, Path]:

@@ -7,9 +7,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, StrictStr, TypeAdapter, ValidationError
 from pydantic_core import PydanticSerializationError, to_json
 
 from pagemill.engine.errors import UserError
@@ -38,6 +38,9 @@ _JSON_FIXES = {
 }
 """By what stands where the parser stopped."""
 
+Printed = Annotated[StrictStr, BeforeValidator(lambda it: str(it) if type(it) is int else it)]
+"""A page's text. A page number may come as a number, but 12.50 would have lost a digit."""
+
 
 class Json(BaseModel):
     """An object in somebody else's file, which may hold more than we read."""
@@ -65,8 +68,12 @@ def read_text(path: Location) -> str:
     return text.replace("\n\ufeff", "\n")  # files that were joined keep their byte order marks
 
 
-def without_front_matter(markdown: str) -> str:
-    return _FRONT_MATTER.sub("", markdown)
+def without_front_matter(markdown: str, *, any_case: bool = False) -> str:
+    """Tools write keys in lower case. A page may print a rule, and then "Date: 3 May"."""
+    found = _FRONT_MATTER.match(markdown)
+    if found and (re.match("---\n[a-z_]", markdown) or (any_case and "\n\n" not in found[0])):
+        return markdown[found.end() :]
+    return markdown
 
 
 def parse_records(model: type[M], text: str, path: Location, what: str) -> Iterator[M]:

@@ -3,7 +3,7 @@
 import io
 import os
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
 
@@ -73,16 +73,21 @@ def list_pages(folder: Path) -> list[FolderPage]:
 def _listed(metadata: Path) -> list[FolderPage]:
     pages: list[FolderPage] = []
     folder = metadata.parent
-    alike = loose_finder(lambda: list_paths([folder]))
     for row in parse_records(_LayeredRow, read_text(metadata), metadata, "a page"):
         if not (name := relative_name(row.file_name)):
             raise UserError(
                 f"row {len(pages) + 1} of {metadata} names no file in it ({row.file_name!r}); "
                 "make file_name relative to that folder"
             )
-        if not os.path.lexists(path := folder / name) and len(found := alike(path)) == 1:
-            (path,) = found
-        pages.append(FolderPage(row.name, path, row.text_layer or "", tuple(row.flags or ())))
+        pages.append(
+            FolderPage(row.name, folder / name, row.text_layer or "", tuple(row.flags or ()))
+        )
+    # A name in another case cannot mean the image of another row.
+    alike = loose_finder(lambda: set(list_paths([folder])) - {page.path for page in pages})
+    for number, page in enumerate(pages):
+        if not os.path.lexists(page.path):
+            found = alike(folder, str(page.path.relative_to(folder)))
+            pages[number] = replace(page, path=found[0]) if len(found) == 1 else page
     return pages
 
 

@@ -5,12 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import PureWindowsPath
 from typing import Any
 
-from pydantic import StrictStr
-
 from pagemill.engine.document import Kind, Outline
 from pagemill.engine.formats.latex import strip_delimiters
 from pagemill.engine.s3_path import Location
-from pagemill.engine.textfiles import Json, parse_records, read_text
+from pagemill.engine.textfiles import Json, Printed, parse_records, read_text
 
 KINDS: dict[str, Kind] = {
     "header": "header",
@@ -51,7 +49,7 @@ class _Annotation(Json):
     order: int | None = None
     ignore: bool | None = False
     poly: list[float] | None = None
-    text: StrictStr | None = None
+    text: Printed | None = None
     latex: str | None = None
     html: str | None = None
 

@@ -4,12 +4,10 @@ import json
 from collections.abc import Callable, Iterator
 from pathlib import Path, PureWindowsPath
 
-from pydantic import StrictStr
-
 from pagemill.engine.document import Kind, Outline
 from pagemill.engine.errors import UserError
 from pagemill.engine.s3_path import Location
-from pagemill.engine.textfiles import Json, parse_records, read_text
+from pagemill.engine.textfiles import Json, Printed, parse_records, read_text
 
 METADATA, REJECTS = "metadata.jsonl", "rejects.jsonl"
 
@@ -17,7 +15,7 @@ METADATA, REJECTS = "metadata.jsonl", "rejects.jsonl"
 class RowBlock(Json):
     id: str = ""
     kind: Kind
-    markdown: StrictStr
+    markdown: Printed
     outline: Outline | None = None
     rotation: int = 0
 
@@ -27,7 +25,7 @@ class Row(Json):
     id: str | None = None
     source: str | None = None
     page: int | None = None
-    markdown: StrictStr | None = None  # as a number, 007 or 12.50 would have lost digits
+    markdown: Printed | None = None
     blocks: list[RowBlock] | None = None
     family: str | None = None
     capture: str | None = None

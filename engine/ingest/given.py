@@ -19,8 +19,12 @@ from pagemill.engine.textfiles import without_front_matter
 
 # In JSON, \frac, \beta, \right and \times with one backslash each open with a control code.
 _UNPRINTED = re.compile(
-    r"[\0-\x08\x0b\x0c\x0e-\x1f]|\r(?:ight|ho\b)|\t(?:imes\b|heta\b|ext[a-z]*\{)"
+    r"[\0-\x08\x0e-\x1f]|\f(?:rac|orall)|\r(?:ight|ho\b)|\t(?:imes\b|heta\b|ext(?:\w\w)?\{)"
 )
+_LOST = re.compile(r"(?<![\w?!])\?{2,}")  # as saving in a code page leaves Chinese or Russian
+_MOST_LOST = 20
+# Areas in ångströms, diameters and roots, which happen to be some code page's reading of UTF-8.
+_MEASURES = re.compile("[ÅØ][²³°±¼½¾]|√µ")
 _ENOUGH_TEXT = 200
 _LEAST_IN_COMMON = 0.2
 
@@ -43,7 +47,7 @@ def given_markdown(
 
 @lru_cache(maxsize=2)
 def _pages(text: str) -> list[str]:
-    return without_front_matter(text).rstrip("\n").removesuffix("\f").split("\f")
+    return without_front_matter(text, any_case=True).rstrip("\n").removesuffix("\f").split("\f")
 
 
 def given_blocks(label: Label, markdown: str, width: int, height: int) -> tuple[Block, ...]:
@@ -70,15 +74,19 @@ def given_blocks(label: Label, markdown: str, width: int, height: int) -> tuple[
 
 def _check_undamaged(label: Label, markdown: str) -> None:
     """A file that was once decoded wrongly is valid UTF-8 ever after."""
-    from ftfy import fix_encoding  # slow to import, and most runs have no labels
+    from ftfy import TextFixerConfig, fix_encoding  # slow to import, and most runs have no labels
+
+    # With these guesses, ftfy would take the angle "Â = 30°" for damage.
+    exact = TextFixerConfig(restore_byte_a0=False, decode_inconsistent_utf8=False)
 
     def is_garbled(line: str) -> bool:
-        return not line.isascii() and fix_encoding(line) != line
+        return not line.isascii() and fix_encoding(rest := _MEASURES.sub("", line), exact) != rest
 
+    lost = sum(map(len, _LOST.findall(markdown)))
     if markdown.startswith("{\\rtf"):
         fault = "is rich text; save it as plain text"
-    elif "\ufffd" in markdown or "?????" in markdown:  # as saving in a code page leaves Chinese
-        fault = "has U+FFFD or ?????, where a character was lost; type what the page prints"
+    elif "\ufffd" in markdown or lost > min(_MOST_LOST, len(markdown) / 3):
+        fault = "has U+FFFD or runs of ?, where a character was lost; type what the page prints"
     elif found := _UNPRINTED.search(markdown):
         shown = markdown[found.start() :][:12]
         fault = rf"has {shown!r}, which no page prints; mend it (in JSON, a backslash is \\)"

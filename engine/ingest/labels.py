@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -17,9 +17,6 @@ from pagemill.engine.s3_path import Location, S3Path
 
 Part = tuple[Kind | None, str, Outline, int]  # with its Markdown and its rotation
 """Some Markdown, with the kind and the place that its author gave it."""
-
-Finder = Callable[[Location, str], list[Location]]
-"""The files that a name may mean, in a label file of that folder."""
 
 _LABEL_NAME = re.compile(r"\.(md|jsonl?)(\.txt)?$", re.I)
 _PAGE_NAME = re.compile(r"\.(pdf|png|jpe?g|tiff?|webp|hei[cf]|avif|jp2|bmp|gif|p[bgp]m|mpo)$", re.I)
@@ -76,20 +73,13 @@ def find_labels(
             for base in markdown.intersection(map(composed, bases)):
                 beside[base].append(each.path)
 
-    alike = loose_finder(lambda: [each.path for each in listing])
-
-    def inside(folder: Location, name: str) -> list[Location]:
-        if not (relative := relative_name(name)):
-            return []
-        path = folder / str(relative)
-        return [path] if path in found.files or path.is_file() else alike(path)
-
+    unmet: list[tuple[Location, str, Label]] = []
     for each in possible:
         if is_metadata(each.path):
-            claims = _page_folder(each, inside, texts)
+            claims = _page_folder(each, found.files, texts)
             found.files.pop(each.path.with_name(REJECTS), None)
         elif each.stamp not in plain and _is_omnidocbench(each, texts):
-            claims = _omnidocbench(each, by_name, inside, texts)
+            claims = _omnidocbench(each, by_name, found.files, texts)
         elif MARKDOWN.search(each.source[-7:]) and (owners := beside.get(_base(each.path))):
             claims = iter([(each.path.stem, owners, Label(each.source, each.path))])
         else:
@@ -97,9 +87,16 @@ def find_labels(
         del found.files[each.path]
         try:
             for name, owners, label in claims:
-                _attach(found, name, owners, label)
+                if owners:
+                    _attach(found, name, owners, label)
+                else:
+                    unmet.append((each.path.parent, name, label))
         except OSError as error:
             raise UserError(f"cannot read {each.source} ({error.strerror}); mend it") from None
+    # Last, so that a name in another case cannot take a file that has a label of its own.
+    alike = loose_finder(lambda: [each.path for each in listing if each.path not in found.of])
+    for folder, name, label in unmet:
+        _attach(found, name or "is named in file_name", alike(folder, name), label)
     texts.note_owners(
         {found.files[p].source: each.source for p, each in found.of.items() if p in found.files}
     )
@@ -143,15 +140,20 @@ def _attach(found: Labels, name: str, owners: list[Location], label: Label) -> N
         (found.files[path],) = list_files([path])
 
 
+def _inside(folder: Location, name: str, listed: Container[Location]) -> list[Location]:
+    """A label file may name only what lies under its own folder."""
+    if not (relative := relative_name(name)):
+        return []
+    path = folder / str(relative)
+    return [path] if path in listed or path.is_file() else []
+
+
 def _page_folder(
-    listed: Listed, inside: Finder, texts: LabelTexts
+    listed: Listed, files: Container[Location], texts: LabelTexts
 ) -> Iterator[tuple[str, list[Location], Label]]:
     for row in read_rows(listed.path, texts.read):
-        yield (
-            row.file_name or "is named in file_name",
-            inside(listed.path.parent, row.file_name),
-            row_label(listed.source, row),
-        )
+        owners = _inside(listed.path.parent, row.file_name, files)
+        yield row.file_name, owners, row_label(listed.source, row)
 
 
 def row_label(source: str, row: Row) -> Label:
@@ -183,7 +185,7 @@ def _is_omnidocbench(listed: Listed, texts: LabelTexts) -> bool:
 def _omnidocbench(
     listed: Listed,
     by_name: dict[str, list[Location]],
-    inside: Finder,
+    files: Container[Location],
     texts: LabelTexts,
 ) -> Iterator[tuple[str, list[Location], Label]]:
     folder = listed.path.parent
@@ -196,8 +198,8 @@ def _omnidocbench(
         name = composed(page.image.name)
         alike = nearby.get(composed(page.id)) or by_name.get(name, [])
         named = [path for path in alike if composed(path.name) == name]
-        owners = inside(folder, page.page_info.image_path) or named or alike
-        yield page.image.name, owners, _annotated(listed, page)
+        owners = _inside(folder, page.page_info.image_path, files) or named or alike
+        yield page.page_info.image_path, owners, _annotated(listed, page)
 
 
 def _annotated(listed: Listed, page: Annotated) -> Label:

@@ -20,6 +20,7 @@ from pagemill.engine.scoring.faults import Faults, find_faults, seconded
 from pagemill.engine.scoring.folders import read_prediction
 from pagemill.engine.scoring.originals import Original, draw_original, placed_on
 from pagemill.engine.scoring.pages import Truth
+from pagemill.engine.textfiles import without_front_matter
 
 Prediction = Path | ReadingRow
 _STOPS = {"length": "cut off by the token limit", "repetition": "stopped in a loop"}
@@ -124,7 +125,7 @@ def _read(prediction: Prediction | None) -> _Read:
     read = _Read(stop=stop, note="" if stop == "stop" else _STOPS.get(stop, stop))
     try:
         if isinstance(prediction, Path):
-            markdown = read_prediction(prediction)
+            markdown = without_front_matter(read_prediction(prediction))
             return read._replace(
                 blocks=parse_markdown(markdown), pipes="<table" not in markdown.lower()
             )

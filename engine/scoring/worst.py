@@ -14,6 +14,7 @@ from pagemill.engine.report.pages import render
 from pagemill.engine.scoring.averages import COLUMNS, Average
 from pagemill.engine.scoring.folders import Scored, read_prediction
 from pagemill.engine.scoring.pages import METRICS, Truth
+from pagemill.engine.textfiles import without_front_matter
 
 WORST_PAGES = 25
 _SHOWN_CHARACTERS = 20_000  # of one prediction
@@ -30,6 +31,10 @@ def worst_pages_html(
     scored: Sequence[Scored],
     files: Mapping[str, Path],
 ) -> str:
+    def as_scored(id: str) -> str:
+        markdown = read_prediction(files[id])
+        return without_front_matter(markdown) if protocol == "strict" else markdown
+
     pages = zip(scored, truths, strict=True)
     worst = heapq.nlargest(WORST_PAGES, pages, key=lambda page: page[0].score.worst_error)
     return render(
@@ -39,7 +44,7 @@ def worst_pages_html(
         metrics=METRICS,
         averages=averages,
         pages=[
-            (each, [*_differences(truth, "" if each.note else read_prediction(files[truth.id]))])
+            (each, [*_differences(truth, "" if each.note else as_scored(truth.id))])
             for each, truth in worst
             if each.score.worst_error
         ],

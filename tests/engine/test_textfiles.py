@@ -5,12 +5,13 @@ import unicodedata
 
 import pytest
 
+from pagemill.engine.consensus.folders import ballot
 from pagemill.engine.errors import Rejected, UserError
 from pagemill.engine.filenames import markdown_files
 from pagemill.engine.formats.folder_images import list_pages
 from pagemill.engine.formats.markdown import write_markdown
 from pagemill.engine.formats.page_folder import METADATA, read_rows
-from pagemill.engine.ingest.given import given_blocks
+from pagemill.engine.ingest.given import given_blocks, given_markdown
 from pagemill.engine.ingest.labels import Label, find_labels
 from pagemill.engine.ingest.listing import list_files
 from pagemill.engine.scoring.documents import read_documents
@@ -119,6 +120,19 @@ def test_a_damaged_label_is_no_label(markdown, message):
     assert why.value.reason == "bad_label" and message in why.value.detail
 
 
+@pytest.mark.parametrize(
+    "markdown",
+    [
+        *("B = 3.5 Å², V = 812 Å³", 'Pipe Ø½", bore Ø±0.1', "Â = 30°", "Ã e Õ", "v = √µ"),
+        *("«\xa0LIBERTÉ\xa0»", "A MAÇÃ É VERDE", "XÃ HỘI ĐÃ CÓ", "PÅ ÖN", "„groß“", "2√π ≈ 3.5"),
+        *("What????? No!", "The price is ????? for two nights", "One\vslide\fand another"),
+        "```\n\textension{}\n```",
+    ],
+)
+def test_what_pages_print_is_no_damage(markdown):
+    assert write_markdown(given_blocks(Label("a.md"), markdown, 9, 9)).split() == markdown.split()
+
+
 def test_a_sound_label_is_kept_with_its_accents_composed():
     blocks = given_blocks(Label("a.md"), f"{NFD}\tSÃO Å ±5 µm\r\n\r\nÂge", 9, 9)
     assert write_markdown(blocks) == "café SÃO Å ±5 µm\n\nÂge"
@@ -165,11 +179,38 @@ def test_a_prediction_is_found_among_what_editors_leave_behind(tmp_path):
     assert (page.id, page.note, page.score.text_edit) == ("café", "", 0)
 
 
-@pytest.mark.parametrize(("id", "name"), [(7, "007.md"), ("7.0", "7.md"), ("a", "A.png.md")])
-def test_a_prediction_under_another_spelling_is_not_scored_as_empty(tmp_path, id, name):
-    save(tmp_path, {METADATA: json.dumps({"id": id, "markdown": "Paid"}), name: "Paid"})
-    with pytest.raises(UserError, match=f"{name} is no {id}.md; name them alike"):
-        score_folder(read_truth(tmp_path), markdown_files(tmp_path), "strict", 1)
+@pytest.mark.parametrize(("protocol", "counts"), [("strict", False), ("omnidocbench", True)])
+def test_front_matter_counts_only_where_the_reference_counts_it(tmp_path, protocol, counts):
+    save(tmp_path, {"truth/a.md": "language: en", "a.md": "---\nlanguage: en\n---\n"})
+    (page,) = score_folder(read_truth(tmp_path / "truth"), markdown_files(tmp_path), protocol, 1)
+    assert (page.score.text_edit == 0) is counts
+
+
+def test_a_page_may_open_with_a_rule(tmp_path):
+    save(tmp_path, {"a.md": "---\nDate: 3 May\n---\nPaid", "b.md": "---\n日期: 三\n---\nPaid"})
+    assert [each.blocks[0].text for each in read_truth(tmp_path)] == ["Date: 3 May", "日期: 三"]
+    memo = "---\nDate: 3 May\n\n# Memo\n\n---\nPaid"
+    for text, label in [(memo, memo), ("---\nTags: a\n---\nPaid", "Paid")]:
+        assert given_markdown(Label("a.md", tmp_path), 1, 1, lambda _, text=text: text) == label
+
+
+def test_the_vote_hears_front_matter_that_disowns_the_reading(tmp_path):
+    path = save(tmp_path, {"a.md": "---\nis_rotation_valid: false\n---\nPaid"})
+    assert not ballot(("olmocr", "markdown", path)).blocks
+
+
+def test_a_page_number_may_be_a_number(tmp_path):
+    (row,) = read_rows(save(tmp_path, {METADATA: '{"blocks": [{"kind": "text", "markdown": 12}]}'}))
+    assert row.blocks[0].markdown == "12"
+
+
+def test_another_case_takes_neither_a_named_image_nor_one_in_another_folder(tmp_path):
+    rows = [{"id": ord(name), "file_name": f"{name}.png", "markdown": name} for name in "Aab"]
+    save(tmp_path, {f"set/{METADATA}": json.dumps(rows), "set/a.png": "", "Set/b.png": ""})
+    found = find_labels(list_files([tmp_path]))
+    assert {path.name: label.markdown for path, label in found.of.items()} == {"a.png": "a"}
+    assert [each.detail for each in found.rejects] == ["no file A.png", "no file b.png"]
+    assert [page.path.name for page in list_pages(tmp_path / "set")] == ["A.png", "a.png", "b.png"]
 
 
 def test_a_page_may_not_be_given_twice(tmp_path):

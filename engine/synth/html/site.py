@@ -1,6 +1,8 @@
 """Answers every request of one document from its folder, so the browser needs no file access."""
 
 from base64 import b64encode
+from collections.abc import Callable
+from functools import lru_cache
 from os.path import lexists
 from pathlib import Path
 from typing import Any
@@ -24,7 +26,6 @@ class Site:
         self.url = f"{_ROOT}document{path.suffix.lower()}"
         self._folder, self._content = path.parent, content
         self._type = DOCUMENTS[path.suffix.lower()] + _charset(content)
-        self._alike = loose_finder(lambda: self._folder.rglob("*"))
         self.rewind()
 
     def rewind(self) -> None:
@@ -56,7 +57,8 @@ class Site:
         name = unquote(urlsplit(url).path).removeprefix(urlsplit(_ROOT).path)
         if not url.startswith(_ROOT) or not (kind := asset_type(Path(name))):
             return "", b""
-        if not lexists(path := self._folder / name) and len(found := self._alike(path)) == 1:
+        found = [] if lexists(self._folder / name) else _finder(self._folder)(self._folder, name)
+        if len(found) == 1:
             name = str(found[0].relative_to(self._folder))
         try:
             body = read_inside(self._folder, name, self._allowance)
@@ -64,6 +66,11 @@ class Site:
             return "", b""
         self._allowance -= len(body)
         return kind, body
+
+
+@lru_cache(maxsize=2)  # or each of a folder's many documents would list it again
+def _finder(folder: Path) -> Callable[[Path, str], list[Path]]:
+    return loose_finder(lambda: folder.rglob("*"))
 
 
 def as_written(url: str) -> str:
