@@ -1,10 +1,12 @@
 import json
 import subprocess
 import sys
+from argparse import ArgumentParser
 
 import pytest
 
 from pagemill.cli import main
+from pagemill.cli.options import add_recipe
 
 
 @pytest.mark.parametrize(
@@ -64,3 +66,9 @@ def test_help_has_an_example_and_loads_no_heavy_library(command):
     )
     out = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert f"example: pagemill {command}" in out and out.endswith("set()\n")
+
+
+def test_a_shell_glob_may_bring_a_toml_file_among_the_inputs():
+    add_recipe(parser := ArgumentParser())
+    options = parser.parse_args(["local", "--input", "a.pdf", "b.toml", "--input", "c.pdf"])
+    assert [path.name for path in options.input] == ["a.pdf", "b.toml", "c.pdf"]

@@ -1,9 +1,9 @@
 """Options that several commands share."""
 
 import os
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pagemill.engine.errors import UserError
 from pagemill.engine.s3_path import Location, location
@@ -93,10 +93,16 @@ def add_store(parser: ArgumentParser, default: str | None = "pagemill-store") ->
     parser.add_argument("--store", type=user_location, default=default, help=help)
 
 
-def _input(text: str) -> Location:
-    if text.endswith(".toml") or (text in RECIPES and not Path(text).exists()):
-        raise ArgumentTypeError(f"{text} is a recipe; name it before --input")
-    return user_location(text)
+class _Inputs(Action):
+    """Takes every word that follows, so a recipe that is named last would become an input."""
+
+    def __call__(
+        self, parser: ArgumentParser, options: Namespace, paths: Any, option: str | None = None
+    ) -> None:
+        last, unnamed = str(paths[-1]), options.recipe == parser.get_default("recipe")
+        if unnamed and (last.endswith(".toml") or (last in RECIPES and not Path(last).exists())):
+            parser.error(f"{last} is a recipe; name it before --input")
+        options.input = [*(options.input or ()), *paths]
 
 
 def add_recipe(parser: ArgumentParser, default: str | None = None) -> None:
@@ -109,9 +115,9 @@ def add_recipe(parser: ArgumentParser, default: str | None = None) -> None:
     )
     parser.add_argument(
         "--input",
-        action="extend",
+        action=_Inputs,
         nargs="+",
-        type=_input,
+        type=user_location,
         metavar="PATH",
         help="files, folders, archives, globs or s3:// URLs, in place of the recipe's",
     )
