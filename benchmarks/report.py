@@ -1,12 +1,11 @@
 """`pagemill report` on a made-up store of 100,000 pages, and of a million.
 
-Each is the tests' store of the first release, with a longer ledger, vote, pool and training.
+Each is the tests' store of the first release, with a longer ledger, pool and training.
 """
 
 import tarfile
 import tempfile
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,18 +15,13 @@ from benchmarks.meter import measure
 from benchmarks.table import PAGEMILL, Row
 from pagemill.engine.checkpoint import RECORD, Step, checkpoint_folder, read_checkpoint
 from pagemill.engine.diagnosis.features import FEATURES
-from pagemill.engine.document import Verdict
-from pagemill.engine.identity import digest
 from pagemill.engine.release import read_manifest
-from pagemill.engine.review.cases import latest_cases, read_cases
 from pagemill.engine.run import Run, latest_run
-from pagemill.engine.schemas import to_parquet, to_table
-from pagemill.engine.shards import load
 from pagemill.engine.store import Store, open_store
 
 ARCHIVE = Path(__file__).parents[1] / "tests/stores/format-1.tar.xz"
-SAMPLES_PER_PAGE, BLOCKS_PER_PAGE, PAGES_PER_STEP = 10, 20, 10
-_SHARD, _PART = 256, 250_000
+SAMPLES_PER_PAGE, PAGES_PER_STEP = 10, 10
+_PART = 250_000
 _FATES = {
     ("accept", ""): 0.6,
     ("review", "2 of 3 pairs agree"): 0.17,
@@ -46,7 +40,6 @@ def make_store(folder: Path, pages: int) -> Store:
     store, random = open_store(folder / "store"), np.random.default_rng(0)
     run = latest_run(store)
     _lengthen_ledger(store, run, pages, random)
-    _lengthen_vote(store, pages)
     _lengthen_pool(store, read_manifest(store, run.releases[0]).lineage.pool, pages, random)
     record = read_checkpoint(store, run.checkpoints[0])
     numbers = np.arange(pages // PAGES_PER_STEP)
@@ -65,29 +58,6 @@ def _lengthen_ledger(store: Store, run: Run, pages: int, random: np.random.Gener
     rows.write_ndjson(store.fetch(run.ledger))
     run.pages = {"listed": pages, **dict(rows["outcome"].value_counts().rows())}
     store.replace(f"runs/{run.id}/run.json", run.model_dump_json().encode())
-
-
-def _lengthen_vote(store: Store, pages: int) -> None:
-    """Its shards are links to one file."""
-    few = load(store, Verdict, [case.verdict for case in read_cases(store)])
-    verdicts = [
-        replace(
-            each,
-            id=digest(n),
-            blocks=each.blocks[:1] * BLOCKS_PER_PAGE,
-            accepted=each.accepted[:1] * BLOCKS_PER_PAGE,
-        )
-        for n in range(_SHARD)
-        for each in [few[n % len(few)]]
-    ]
-    store.create("verdicts.parquet", to_parquet(to_table(Verdict, verdicts)))
-    shards = [f"work/vote/{digest()}/{digest(n)}" for n in range(pages // _SHARD)]
-    for shard in shards:
-        store.fetch(shard).mkdir(parents=True)
-        store.fetch(f"{shard}/records.parquet").hardlink_to(store.fetch("verdicts.parquet"))
-    ids = pl.DataFrame({"id": [each.id for each in verdicts]})
-    refs = pl.DataFrame({"shard": shards}).join(ids, how="cross")
-    refs.select(verdict=pl.struct("id", "shard")).write_parquet(store.fetch(latest_cases(store)))
 
 
 def _lengthen_pool(store: Store, pool: str, pages: int, random: np.random.Generator) -> None:

@@ -71,7 +71,7 @@ def _real_pages(
     write_ledger(store, run, fates)
     run.given, run.flagged = len(found.given), found.flagged
     run.expert_calls, run.self_judge = spending.calls, spending.self_judge
-    run.agreement = measure_agreement(store) if reaches(until, "vote") else None
+    run.agreement = measure_agreement(store, real.voted)
     run.add_examples(real.pages + real.resolved)
     return real.pages, real.resolved
 

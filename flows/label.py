@@ -62,9 +62,10 @@ def label(
         return _unvoted(paid, "pending", "not voted") + settled + Routed(fates=unpaid)
 
     cases = vote(store, recipe, paid, readings)
+    verdicts = [case.verdict for case in cases]
     cases, unjudged, unheard = _hear_judges(store, recipe, spending, cases, with_people)
     voted = route_cases(store, cases, with_people, unjudged, queue)
-    return voted + settled + Routed(fates=unpaid + unheard)
+    return voted + settled + Routed(fates=unpaid + unheard, voted=verdicts)
 
 
 def _unvoted(pages: Sequence[InputPage], outcome: Outcome, reason: str) -> Routed:

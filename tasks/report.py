@@ -11,7 +11,8 @@ from pagemill.tasks.task import stage_task
 
 @stage_task
 def report(store: Store, run: Run) -> None:
-    with show_progress("report"):
-        write_report(store, run)
+    with show_progress("report") as progress:
+        # First, since `forget` knows by this record whose pictures the report holds.
         record_run(store, run)
+        progress.note = write_report(store, run)
     publish_summary(summary_text(store, run))

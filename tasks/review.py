@@ -25,10 +25,11 @@ class Routed:
     # Three-way disputes, for Stage II only (WeVisDoc 3.2).
     resolved: list[Labelled] = field(default_factory=list)
     fates: list[Fate] = field(default_factory=list)
+    voted: list[Ref] = field(default_factory=list)  # the experts' verdicts, before any judge's
 
     def __add__(self, more: "Routed") -> "Routed":
         pages, resolved = self.pages + more.pages, self.resolved + more.resolved
-        return Routed(pages, resolved, self.fates + more.fates)
+        return Routed(pages, resolved, self.fates + more.fates, self.voted + more.voted)
 
 
 @dataclass(frozen=True)

@@ -23,10 +23,10 @@ def outcome(facts: Facts) -> Iterator[str]:
     run, files = facts.run, sum(facts.inputs.files.values())
     given = f"{many(run.pages.get('listed', 0), 'page')} in {many(files, 'file')}"
     if release := facts.release:
-        made = sum(each.kept for name, each in run.made.items() if "samples" not in name)
-        more = f", and {many(made, 'page')} that it made," if made else ""
+        made = sum(part.size for part in facts.made)
+        yield f"This run took {facts.taken:,} of {given}{f', and made {made:,} more' * bool(made)}."
         tokens = f"{release.supervised_tokens:,} tokens in {many(release.rows, 'row')}"
-        yield f"From {given}{more} this run released {tokens}."
+        yield f"Its Stage I release has {tokens}."
     elif run.releases:
         yield f"This run listed {given}. Its release has been deleted since."
     else:
@@ -58,7 +58,7 @@ def _about_pages(store: Store, facts: Facts) -> Iterator[Advice]:
     if agreement := run.agreement:
         for name, failed in agreement.failed.items():
             if (share := failed / agreement.measured) >= _OFTEN:
-                lost = f"It could not vote on {share:.0%} of the pages, and those get no label."
+                lost = f"It could not vote on {share:.0%} of the pages, so the vote lost them."
                 yield Advice(f"Check the expert {name} and its max_tokens. {lost}")
     rejects = inputs.pages["rejected"].most_common()
     if damaged := {name: n for name, n in rejects if name not in HARMLESS}:
@@ -86,15 +86,16 @@ def _about_release(store: Store, facts: Facts) -> Iterator[Advice]:
         fix = "Add pages, or lower stage1.budget_tokens."
         yield Advice(f"{fix} The release is {release.shortfall}.")
     if shortage := real_shortage(release):
-        fix, why = "Add or settle pages of your own", "are held out, unconfirmed or too small"
+        fix, why = "Add or settle pages of your own", "are too few, held out or unconfirmed"
         if offer and offer.tokens.get("real", 0) > release.shares["real"].supervised_tokens:
             fix, why = "Raise stage1.budget_tokens", "give samples too long for their quota"
         yield Advice(f"{fix}: {shortage}, as your pages {why}.")
     if samples := run.made.get("samples"):
         small = samples.refused.get("too_small_to_read", 0)
         if small > _OFTEN * (samples.kept + small):
-            why = f"The print is too small to read in {many(small, 'sample')}."
-            yield Advice(f"Raise student.longest_side, if the student can take it. {why}")
+            why = f"Small print cost {small:,} of {many(samples.kept + small, 'sample')}."
+            fix = "Raise student.longest_side if the student can take it, and the dpi if it is low."
+            yield Advice(f"{fix} {why}")
     if run.scores and not run.scores[0].samples:
         if offer and not offer.samples.get("eval"):
             yield Advice("Add documents, or raise splits.eval in a new store: eval has no sample.")

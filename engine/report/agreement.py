@@ -1,13 +1,14 @@
-"""How far the experts agreed in the latest vote. A run keeps this, as the next vote replaces it."""
+"""How far the experts agreed in a run's vote, before any judge had a say."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
-from pagemill.engine.review.cases import latest_cases
+from pagemill.engine.document import Ref
 from pagemill.engine.shards import read_table
 from pagemill.engine.store import Store, in_threads
 
@@ -33,27 +34,27 @@ class Agreement(BaseModel):
     confirmed: dict[str, tuple[int, int]]  # blocks of each kind: those accepted, and all
 
 
-def measure_agreement(store: Store) -> Agreement | None:
-    cases = pl.scan_parquet(store.fetch(latest_cases(store)), glob=False)
-    refs = cases.select(pl.col("verdict").struct.field("id", "shard"))
-    sizes = refs.group_by("shard").len().sort("shard").collect(engine="streaming")
-    if sizes.is_empty():
+def measure_agreement(store: Store, voted: Sequence[Ref]) -> Agreement | None:
+    """`voted` are the vote's own verdicts. A judge's would hide the worst disputes."""
+    ids = defaultdict(list)
+    for ref in voted:
+        ids[ref.shard].append(ref.id)
+    if not ids:
         return None
+
+    def read(shard: str) -> pl.DataFrame:
+        table = read_table(store, f"{shard}/records.parquet", _COLUMNS)
+        return pl.DataFrame(table).filter(pl.col("id").is_in(ids[shard]))
+
     # A shard's name is a digest, so the first few are as good as a random draw.
-    drawn = refs.filter(pl.col("shard").is_in(sizes["shard"].head(MOST_SHARDS).implode()))
-
-    def read(own: pl.DataFrame) -> pl.DataFrame:
-        table = read_table(store, f"{own['shard'][0]}/records.parquet", _COLUMNS)
-        return pl.DataFrame(table).join(own, on="id", how="semi")
-
-    verdicts = pl.concat(in_threads(read, drawn.collect(engine="streaming").partition_by("shard")))
+    verdicts = pl.concat(in_threads(read, sorted(ids)[:MOST_SHARDS]))
     pairs = verdicts["pairs"].explode().drop_nulls().struct.unnest()
     blocks = verdicts.select("blocks", "accepted").explode("blocks", "accepted").drop_nulls()
     kinds = blocks.unnest("blocks").group_by("kind").agg(pl.col("accepted").sum(), pl.len())
     experts = sorted({*pairs["first"].unique(), *pairs["second"].unique()})
     chosen, reasons = Counter(verdicts["expert"]), ", " + verdicts["reason"]
     return Agreement(
-        voted=int(sizes["len"].sum()),
+        voted=len(voted),
         measured=len(verdicts),
         pairs=[
             _distances(first, second, own["distance"])

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 from pagemill.engine.checkpoint import RECORD, Checkpoint, checkpoint_folder, read_checkpoint
 from pagemill.engine.release import Manifest, manifest_name, read_manifest
+from pagemill.engine.report.agreement import Agreement, measure_agreement
 from pagemill.engine.report.inputs import Inputs, read_inputs
 from pagemill.engine.report.offer import Offer, read_offer
 from pagemill.engine.report.summary import stage_names
+from pagemill.engine.review.cases import read_cases
 from pagemill.engine.run import Run
 from pagemill.engine.samples.pool import has_pool
 from pagemill.engine.store import Store
@@ -20,12 +22,12 @@ OUTCOMES = {
     "pending": "pending",
     "rejected": "rejected",
 }
-_LABELLED = "accept", "review", "withhold"  # whole, or in part
 _STREAMS = "real", "synthetic", "degraded"
 _MADE = {
     "pages from HTML": "html",
     "synthetic pages": "synthetic",
     "degraded views": "degraded",
+    "views for Stage II": "degraded",
 }
 
 
@@ -49,9 +51,14 @@ class Facts:
         return self.stages[0].release if self.stages else None
 
     @property
-    def voted(self) -> int:
-        accepted, labelled = self.inputs.pages["accept"], self.inputs.count(*_LABELLED)
-        return labelled - accepted["given"] - accepted["reviewed"]
+    def taken(self) -> int:
+        """The user's pages that were voted on or came with a label."""
+        return self.inputs.count("accept", "review", "withhold")
+
+    @property
+    def made(self) -> list["Part"]:
+        made = self.run.made
+        return [Part(name, made[name].kept, tone) for name, tone in _MADE.items() if name in made]
 
 
 class Part(NamedTuple):
@@ -72,21 +79,32 @@ def gather(store: Store, run: Run) -> Facts:
         for each in run.checkpoints
     ]
     pairs = zip(stage_names(), zip_longest(releases, checkpoints), strict=False)
-    pool = releases[0].lineage.pool if releases and releases[0] else None
-    offer = read_offer(store, pool) if pool and has_pool(store, pool) else None
+    offer = None
+    if releases and (first := releases[0]) and has_pool(store, first.lineage.pool):
+        offer = read_offer(store, first.lineage.pool, list(first.task_shares))
     return Facts(run, read_inputs(store, run), [Stage(n, *each) for n, each in pairs], offer)
+
+
+def recalled_agreement(store: Store, facts: Facts) -> Agreement | None:
+    """For a latest run whose record has none, if the cases for review are its vote as it was."""
+    run, accepted = facts.run, facts.inputs.pages["accept"]
+    voted = facts.taken - accepted["given"] - accepted["reviewed"]
+    if not voted or accepted["judged"] or run.self_judge or "max_expert_calls" in run.caps:
+        return None
+    cases = read_cases(store)
+    return measure_agreement(store, [c.verdict for c in cases]) if len(cases) == voted else None
 
 
 def funnel(facts: Facts) -> dict[str, list[Part]]:
     """The steps that the run came to. Each has its own unit, and its parts add up to it."""
     run, inputs, offer = facts.run, facts.inputs, facts.offer
-    files = {"used": "accept", "pending": "pending", "rejected": "rejected"}
+    files = {"taken": "accept", "pending": "pending", "rejected": "rejected"}
     steps = {
         "files": [Part(name, inputs.files[name], tone) for name, tone in files.items()],
         "pages in them": [Part(said, inputs.count(each), each) for each, said in OUTCOMES.items()],
     }
-    if made := [Part(n, run.made[n].kept, tone) for n, tone in _MADE.items() if n in run.made]:
-        steps["pages to cut"] = [Part("of your pages", inputs.count(*_LABELLED), "real"), *made]
+    if facts.made:
+        steps["pages taken or made"] = [Part("of your pages", facts.taken, "real"), *facts.made]
     if samples := run.made.get("samples"):
         splits = {"train": "accept", "probe": "probe", "eval": "eval"}
         kept = [Part("kept", samples.kept, "accept")]

@@ -15,7 +15,7 @@ from pagemill.engine.upkeep.whereabouts import parse_ledger
 
 ROWS_PER_REASON = 10  # the ledger has them all
 _PIECE_BYTES = 4 << 20
-_FILES = "used", "pending", "rejected"  # a file counts as the first that any of its pages is
+_FILES = "taken", "pending", "rejected"  # a file counts as the first that any of its pages is
 _MOST_REASONS = 12  # of one outcome; the experts' reasons come in many combinations
 
 
@@ -50,7 +50,7 @@ def read_inputs(store: Store, run: Run) -> Inputs:
     for piece in _pieces(store, run.ledger):
         for (outcome, reason), own in piece.group_by("outcome", "reason"):
             pages[outcome][reason] += int(own["pages"].sum())
-            files[outcome if outcome in files else "used"].append(own["source"].hash())
+            files[outcome if outcome in files else "taken"].append(own["source"].hash())
             first = rows[outcome, reason]
             first += [Fate(**row) for row in own.head(ROWS_PER_REASON - len(first)).to_dicts()]
     counts, seen = {}, pl.Series(dtype=pl.UInt64)

@@ -1,5 +1,6 @@
 """What the samples on offer cover, from one scan of a pool's narrow columns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import get_args
 
@@ -38,9 +39,10 @@ class Offer:
         return [name for name in _HOLDS if held and all(each.get(name) == 0 for each in held)]
 
 
-def read_offer(store: Store, pool: str) -> Offer:
+def read_offer(store: Store, pool: str, tasks: Sequence[str]) -> Offer:
+    """A pool also has the tasks that only Stage II takes. `tasks` are Stage I's, if known."""
     rows = pl.concat(map(_counted, pool_parts(store, pool)), how="diagonal")
-    train = rows.filter(split="train")
+    train = rows.filter(pl.col("task").is_in(tasks) if tasks else True, split="train")
     sources = dict(sorted(train.partition_by("source", as_dict=True).items()))
     origins = [each for each in get_args(Origin) if each in train["origin"].to_list()]
     coverage: Coverage = {"pages": {}, "origin": {}, "element": {}}
@@ -60,7 +62,7 @@ def _counted(part: pl.LazyFrame) -> pl.DataFrame:
         for name, (feature, least) in _HOLDS.items()
         if feature in NAMES[: features.size]  # an older pool has fewer
     }
-    keys = "split", "stream", "collection", "origin"
+    keys = "split", "task", "stream", "collection", "origin"
     return (
         part.select(*keys, tokens=pl.col("supervised_tokens").cast(pl.Int64), **holds)
         .group_by(keys)

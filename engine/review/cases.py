@@ -30,14 +30,9 @@ def write_cases(store: Store, cases: Sequence[Case]) -> None:
 
 
 def read_cases(store: Store) -> list[Case]:
-    return read_records(store, Case, latest_cases(store))
-
-
-def latest_cases(store: Store) -> str:
-    """The name of their table."""
     if not store.exists(_LATEST):
         raise UserError(f"no page in {store.url()} has been voted on; run a recipe --until vote")
-    return f"review/cases/{store.read(_LATEST).decode()}.parquet"
+    return read_records(store, Case, f"review/cases/{store.read(_LATEST).decode()}.parquet")
 
 
 def load_cases(

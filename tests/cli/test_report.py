@@ -1,6 +1,7 @@
 """`pagemill report`, on a store of the first release, and its page in a real Chromium."""
 
 import json
+import shlex
 import shutil
 import subprocess
 import sys
@@ -26,12 +27,15 @@ from pagemill.engine.report import agreement, inputs
 from pagemill.engine.report.advice import next_steps
 from pagemill.engine.report.curves import MOST_POINTS, loss_curve
 from pagemill.engine.report.facts import funnel, gather
+from pagemill.engine.report.gallery import choose_cards
+from pagemill.engine.report.html import write_report
 from pagemill.engine.report.offer import read_offer
 from pagemill.engine.review.cases import write_cases
 from pagemill.engine.run import Made, Night, Round, Run, latest_run, record_run, write_ledger
 from pagemill.engine.samples.labelled import Labelled
 from pagemill.engine.shards import Outcome, commit, finished
 from pagemill.engine.store import Store, open_store
+from pagemill.engine.upkeep.forget import forget
 
 MARKUP = """</style></title><script>alert(1)</script>"'><img src=x onerror=alert(1)>"""
 SECTIONS = [
@@ -176,21 +180,23 @@ def test_the_funnel_adds_up_to_the_stores_own_tables(old):
 
 
 def test_coverage_counts_only_training_samples_and_names_what_is_lacking(store):
-    def sample(split, stream, **held):
+    def sample(split, stream, task="page", **held):
         features = [float(held.get(name, 0)) for name in NAMES]
-        return split, stream, "mine", "given", 7, features
+        return split, task, stream, "mine", "given", 7, features
 
     rows = [sample("train", "real", tables=0.4), sample("train", "real", tables=1, columns=1.2)]
     rows += [sample("train", "degraded", photographed=1), sample("eval", "real", formulas=1)]
-    names = "split", "stream", "collection", "origin", "supervised_tokens", "features"
+    rows += [sample("train", "real", "formula", formulas=1)]  # a task of Stage II only
+    names = "split", "task", "stream", "collection", "origin", "supervised_tokens", "features"
     pool = pl.DataFrame(rows, names, orient="row").cast(
         {"features": pl.Array(pl.Float32, len(NAMES))}
     )
     with store.create_folder("pools/p") as folder:
         pool.write_parquet(folder / "00000.parquet")
-    offer = read_offer(store, "p")
+    offer = read_offer(store, "p", ["page"])
     held = {name: +Counter(counts) for name, counts in offer.coverage["element"].items()}
     assert held == {"real: mine": {"tables": 2}, "degraded: mine": {"photographed": 1}}
+    assert offer.tokens == {"real": 14, "degraded": 7}
     assert offer.coverage["origin"]["real: mine"] == {"given": 2}
     assert "formulas" in offer.lacking and "tables" not in offer.lacking
 
@@ -272,13 +278,54 @@ def test_a_mistake_gets_one_line(old, capsys, more, cause):
     assert cause in line
 
 
+def test_the_outcome_counts_only_the_pages_that_were_taken(old, capsys, tmp_path):
+    releases = latest_run(old).releases[:1]
+    moved = open_store(old.root.rename(tmp_path / "it's $(a) store"))
+    fates = [Fate("a", 1, "review"), Fate("a", None, "pending", "max_pages", "", 998)]
+    made = {"synthetic pages": Made(kept=5, refused={}), "samples": Made(kept=70, refused={})}
+    finish(moved, [*fates, Fate("b", 1, "rejected", "blank")], releases=releases, made=made)
+    assert main(["report", "--store", moved.url(), "--out", str(tmp_path / "r.html")]) == 0
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[0] == "This run took 1 of 1,000 pages in 2 files, and made 5 more."
+    assert shlex.split(next(each for each in lines if "review export" in each))[-1] == moved.url()
+
+
+def test_an_older_run_has_no_agreement_if_a_judge_replaced_its_verdicts(old, report):
+    finish(old, [Fate("a", n, "accept", "judged" * (n == 1)) for n in (1, 2, 3)])
+    assert "agreement" not in sections(report(old)["html"])
+
+
+def test_a_damaged_picture_costs_only_the_gallery(old, report):
+    for path in old.root.glob("work/*/*/*/images.parquet"):
+        pl.read_parquet(path).with_columns(image=pl.lit(b"no PNG")).write_parquet(path)
+    page = report(old)["html"]
+    assert sections(page) == SECTIONS and "could not be shown" in page and "<image" not in page
+
+
+def test_any_other_fault_leaves_a_notice_and_not_a_failed_run(old):
+    run = latest_run(old).model_copy(update={"id": "without-a-ledger"})
+    assert "pagemill report --run without-a-ledger" in write_report(old, run)
+    assert b"The report failed (FileNotFoundError" in old.read(run.report)
+
+
+def test_forget_withdraws_a_report_that_shows_the_page_and_a_new_one_lacks_it(old, report):
+    run = finish(old, [], examples=latest_run(old).examples)
+    assert write_report(old, run) == ""
+    page = choose_cards(old, run.examples)[0].page
+    assert page.id.encode() in old.read(run.report)
+    forget(old, [page.source], dry_run=False, workers=1)
+    assert b"since forgotten" in old.read(run.report)
+    again = report(old)["html"]
+    assert page.id not in again and page.source not in again and "<image" in again
+
+
 def test_a_long_ledger_is_counted_whole_and_shown_in_part(store, monkeypatch):
     monkeypatch.setattr(inputs, "_PIECE_BYTES", 999)
     fates = [Fate(f"{n:03}.pdf", 1, "rejected", "blank") for n in range(300)]
     fates += [Fate(f"{n:03}.pdf", 2, "review", f"reason {n % 20}") for n in range(100)]
     fates += [Fate(f"{n:03}.pdf", None, "pending", "max_pages", "", 5) for n in range(50, 150)]
     found = inputs.read_inputs(store, finish(store, fates))
-    assert found.files == {"used": 100, "pending": 50, "rejected": 150}
+    assert found.files == {"taken": 100, "pending": 50, "rejected": 150}
     assert [found.count(each) for each in ("rejected", "review", "pending")] == [300, 100, 500]
     assert found.reasons("rejected")[0].rows == fates[: inputs.ROWS_PER_REASON]
     assert found.reasons("review")[-1] == inputs.Reason("8 rarer reasons", 40, [])
@@ -288,16 +335,15 @@ def test_agreement_counts_the_runs_verdicts_and_samples_a_large_vote(store, monk
     blocks = Block("b0", "text"), Block("b1", "table")
     near = Verdict("1", "review", "", "a", blocks, (True, False), (Pair("a", "aa", 0.02),))
     cut = Verdict("3", "withhold", "aa: cut_off", None, (), (), (Pair("a", "aa", 1.0),))
-    vote_on(store, [near, replace(near, id="2")], [cut, replace(cut, id="4")])
-    found = agreement.measure_agreement(store)
+    voted = vote_on(store, [near, replace(near, id="2")], [cut, replace(cut, id="4")])
+    found = agreement.measure_agreement(store, voted)
     assert (found.voted, found.measured, found.pairs[0].bands) == (4, 4, [0, 2, 0, 0, 0, 2])
     assert (found.chosen, found.failed) == ({"a": 2, "aa": 0}, {"a": 0, "aa": 2})
     assert found.confirmed == {"table": (0, 2), "text": (2, 2)}
     monkeypatch.setattr(agreement, "MOST_SHARDS", 1)
-    sampled = agreement.measure_agreement(store)
+    sampled = agreement.measure_agreement(store, voted)
     assert (sampled.voted, sampled.measured) == (4, 2)
-    write_cases(store, [])
-    assert agreement.measure_agreement(store) is None
+    assert agreement.measure_agreement(store, []) is None
 
 
 def test_a_long_training_is_thinned_by_its_tokens():

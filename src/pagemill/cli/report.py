@@ -26,8 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def execute(options: Namespace) -> Result:
     from pagemill.engine.report.advice import next_steps, outcome
-    from pagemill.engine.report.agreement import measure_agreement
-    from pagemill.engine.report.facts import gather
+    from pagemill.engine.report.facts import gather, recalled_agreement
     from pagemill.engine.report.html import run_html
     from pagemill.engine.run import latest_run
     from pagemill.engine.store import open_store
@@ -47,13 +46,16 @@ def execute(options: Namespace) -> Result:
         root = quote(os.fsencode(os.path.relpath(store.root, out.parent))) + "/"
     with show_progress("report"):
         facts = gather(store, run)
-        if not run.agreement and facts.voted and run.id == latest.id:  # an older record has none
-            run.agreement = measure_agreement(store)
+        if not run.agreement and run.id == latest.id:
+            run.agreement = recalled_agreement(store, facts)
         page = run_html(store, facts, root)
     make_folder(out.parent)
-    out.write_text(page, "utf-8")
+    out.write_bytes(page)
     advice = next_steps(store, facts)
-    lines = [*outcome(facts), *(f"- {each.text}" for each in advice), f"Report: {out}"]
+    lines = list(outcome(facts))
+    for text, command in advice:
+        lines += [f"- {text}", f"    {command}"] if command else [f"- {text}"]
+    lines.append(f"Report: {out}")
     steps = [each._asdict() for each in advice]
     return Result(
         {"run": run.id, "report": str(out), "next": steps}, "\n".join(map(printable, lines))

@@ -113,6 +113,9 @@ def test_disputes_take_their_routes_and_people_outrank_experts(mill, desk):
     assert [first.fates[width][0] for width in TRUTH] == ["accept", "review", "accept", "withhold"]
     assert (first.fates[JUDGED][1], first.run.expert_calls) == ("judged", 14)
     assert first.targets == [truths(AGREED), truths(AGREED, JUDGED)]
+    # The judge's verdict does not hide how far apart the experts were.
+    far = {(each.first, each.second): each.bands[-1] for each in first.run.agreement.pairs}
+    assert far == {("a", "b"): 2, ("a", "c"): 3, ("b", "c"): 3}
     assert not any(text in str(mill.judge.requests) for text in [*WRONG.values(), *TRUTH.values()])
 
     def drop_rivals(regions):
