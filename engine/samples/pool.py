@@ -3,10 +3,12 @@
 There may be tens of millions, so they stay in columns from their shards to the plan.
 """
 
+import math
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -38,7 +40,7 @@ _DEFAULTS = {
 }
 _FOR_PLANS = tuple(name for name in _SCHEMA if name not in ("features", *_DEFAULTS))
 _SHARDS_AT_ONCE = 256
-_PART_ROWS = 250_000  # at least, if there are as many, and under twice this
+_PART_ROWS = 500_000  # about: from half as many, if there are so many
 # Ids are hexadecimal digests, and numbers sort many times faster than strings.
 _KEY, _KEYS = pl.col("id").str.head(15).str.to_integer(base=16), 16**15
 
@@ -60,12 +62,12 @@ def write_pool(store: Store, pages: Mapping[str, Done]) -> str:
     pool = digest("pool", 2, sorted(f"{done.folder}/{done.item}" for done in giving))
     if has_pool(store, pool):
         return pool
-    parts = max(1, sum(each.samples for each in wanted.values()) // _PART_ROWS)
+    parts = math.ceil(sum(each.samples for each in wanted.values()) / _PART_ROWS) or 1
     with store.create_folder(_name(pool)) as folder:
-        pieces, lots = defaultdict(list), iter(wanted.items())
-        while lot := dict(islice(lots, _SHARDS_AT_ONCE)):
-            rows = _gather(store, lot).with_columns(part=_KEY // (_KEYS // parts + 1))
-            for (part,), piece in rows.partition_by("part", as_dict=True).items():
+        pieces: dict[int, list[Path]] = defaultdict(list)
+        for rows in _lots(store, wanted):
+            placed = rows.with_columns(part=_KEY // (_KEYS // parts + 1))
+            for (part,), piece in placed.group_by("part"):
                 pieces[part].append(path := folder / f"{part}-{len(pieces[part])}.arrow")
                 piece.drop("part").write_ipc(path)
         for part in range(parts):
@@ -75,6 +77,16 @@ def write_pool(store: Store, pages: Mapping[str, Done]) -> str:
             for path in pieces[part]:
                 path.unlink()
     return pool
+
+
+def _lots(store: Store, wanted: Mapping[str, _Wanted]) -> Iterator[pl.DataFrame]:
+    """Large ones, since each leaves a file for every part."""
+    held, unread = _SCHEMA.to_frame(), iter(wanted.items())
+    while shards := dict(islice(unread, _SHARDS_AT_ONCE)):
+        if len(held := held.vstack(_gather(store, shards).rechunk())) >= 2 * _PART_ROWS:
+            yield held
+            held = held.clear()
+    yield held
 
 
 def _by_shard(pages: Mapping[str, Done]) -> dict[str, _Wanted]:
