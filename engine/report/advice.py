@@ -37,7 +37,7 @@ def outcome(facts: Facts) -> Iterator[str]:
         yield "The gates held the release back." if night.held else "It passed the nightly gates."
     if run.scores and (before := run.scores[0].error) is not None:
         last = run.scores[-1]
-        change = f"Stage II took the eval error from {before:.3f} to {last.error:.3f}"
+        change = f"Stage II moved the eval error from {before:.3f} to {last.error:.3f}"
         if last.gain and last.gain.clear:
             yield f"{change}, a clear gain."
         elif last.gain and last.gain.interval and last.gain.interval[1] < 0:
@@ -69,7 +69,9 @@ def _about_pages(store: Store, facts: Facts) -> Iterator[Advice]:
         waiting = many(inputs.pages["pending"][cap], "pending page")
         nightly = run.night and cap in ("max_pages", "max_expert_calls")
         later = "Wait for the next nights, or raise" if nightly else "Raise"
-        yield Advice(f"{later} ingest.{cap}, to take {waiting}.")
+        why = f"The input was sampled down to {many(run.max_pages, 'page')}. "
+        why *= cap == "max_pages" and not run.night
+        yield Advice(f"{why}{later} ingest.{cap}, to take {waiting}.")
     if disputed := inputs.count("review", "withhold"):
         text = f"Have people settle {many(disputed, 'disputed page')}"
         text += ", of which only the confirmed blocks are used."
@@ -86,7 +88,8 @@ def _about_release(store: Store, facts: Facts) -> Iterator[Advice]:
         fix = "Add pages, or lower stage1.budget_tokens."
         yield Advice(f"{fix} The release is {release.shortfall}.")
     if shortage := real_shortage(release):
-        fix, why = "Add or settle pages of your own", "are too few, held out or unconfirmed"
+        fix = "Add or settle pages of your own"
+        why = "are too few, held out, unconfirmed or in small print"
         if offer and offer.tokens.get("real", 0) > release.shares["real"].supervised_tokens:
             fix, why = "Raise stage1.budget_tokens", "give samples too long for their quota"
         yield Advice(f"{fix}: {shortage}, as your pages {why}.")

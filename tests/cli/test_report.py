@@ -283,10 +283,12 @@ def test_the_outcome_counts_only_the_pages_that_were_taken(old, capsys, tmp_path
     moved = open_store(old.root.rename(tmp_path / "it's $(a) store"))
     fates = [Fate("a", 1, "review"), Fate("a", None, "pending", "max_pages", "", 998)]
     made = {"synthetic pages": Made(kept=5, refused={}), "samples": Made(kept=70, refused={})}
-    finish(moved, [*fates, Fate("b", 1, "rejected", "blank")], releases=releases, made=made)
+    fates.append(Fate("b", 1, "rejected", "blank"))
+    finish(moved, fates, releases=releases, made=made, caps=["max_pages"])
     assert main(["report", "--store", moved.url(), "--out", str(tmp_path / "r.html")]) == 0
     lines = capsys.readouterr().out.splitlines()
     assert lines[0] == "This run took 1 of 1,000 pages in 2 files, and made 5 more."
+    assert "sampled down to 9 pages. Raise ingest.max_pages, to take 998 pending" in lines[2]
     assert shlex.split(next(each for each in lines if "review export" in each))[-1] == moved.url()
 
 
