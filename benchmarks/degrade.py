@@ -65,7 +65,7 @@ def speed_rows(pages: Path, scratch: Path) -> Iterator[Row]:
     files = sorted(pages.glob("*.png"))
     some = files[:: max(1, len(files) // _PEER_PAGES)]
     peer = 1000 * augraphy_seconds(some, scratch) if AUGRAPHY in os.environ else None
-    imports = [sys.executable, "-c", "import pagemill.cli, pagemill.tasks.degrade_folder"]
+    imports = [sys.executable, "-c", "import pagemill.cli, pagemill.tasks.commands.degrade"]
     start_up = measure("env", "OPENBLAS_NUM_THREADS=1", *imports).cpu
     for capture, views in ((None, 1), (None, 4), *((capture, 1) for capture in PATHS)):
         options = ["--workers", 1, "--views", views, "--out", scratch / "views"]

@@ -25,8 +25,8 @@ from pagemill.engine.judging.pairs import Claim, Pair
 from pagemill.engine.recipe import Splits
 from pagemill.engine.recipe_files import load_recipe
 from pagemill.flows import RECIPES
-from pagemill.tasks.self_judge_folder import answer, read_pages
-from pagemill.tasks.self_judge_trials import untuned
+from pagemill.tasks.commands.self_judge import answer, read_pages
+from pagemill.tasks.commands.trials import untuned
 
 RECIPE, DPBENCH = "small-judge", SHARED / "dpbench"
 _EACH_WAY = {"text": 40, "table": 16, "formula": 14}  # right readings, and as many wrong, at most

@@ -202,7 +202,7 @@ def test_a_real_reader_passes_the_doctors_test_page():
 def test_calibration_keeps_to_the_cap_and_goes_on_where_it_stopped(
     served, vllm, capsys, monkeypatch
 ):
-    monkeypatch.setattr("pagemill.tasks.annotate_folder.require_expert", lambda expert: None)
+    monkeypatch.setattr("pagemill.tasks.commands.annotate.require_expert", lambda expert: None)
     vllm.model = ANY
     rows = [{"file_name": f"p{n}.png", "id": f"p{n}", "markdown": f"Page {n}"} for n in range(6)]
     Path("pages/metadata.jsonl").write_text("\n".join(map(json.dumps, rows)))

@@ -13,7 +13,7 @@ from pagemill.engine.recipe import Splits, Synth
 from pagemill.engine.synth import pages
 from pagemill.engine.synth.compile import open_compiler
 from pagemill.engine.synth.sources import split_sources
-from pagemill.tasks.synth_folder import synthesise_to_folder
+from pagemill.tasks.commands.synth import synthesise_to_folder
 
 PAGEMILL = Path(sys.executable).with_name("pagemill")
 

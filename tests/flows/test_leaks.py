@@ -35,8 +35,8 @@ from pagemill.engine.synth.html.pages import html_pages, open_reader
 from pagemill.engine.upkeep.forgotten import Tombstone, write_tombstone
 from pagemill.flows.build import build
 from pagemill.flows.refine import refine
+from pagemill.tasks.commands.self_judge import release_pairs
 from pagemill.tasks.jobs import IN_PLACE
-from pagemill.tasks.self_judge_folder import release_pairs
 
 SPLITS = Splits(probe=0.2, eval=0.2)
 HELD_OUT = "eval", "probe", "web", "chapter"

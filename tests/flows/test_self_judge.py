@@ -28,7 +28,7 @@ from pagemill.engine.store import open_store
 from pagemill.engine.synth.fonts import require_fonts
 from pagemill.flows.build import build
 from pagemill.models.self_judge import request_settings
-from pagemill.tasks import self_judge_trials as trials
+from pagemill.tasks.commands import trials
 from pagemill.tasks.jobs import IN_PLACE
 from pagemill.tasks.train_folder import stage_training, trainee
 

@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(options: Namespace) -> Result:
-    from pagemill.tasks.annotate_folder import annotate_folder
+    from pagemill.tasks.commands.annotate import annotate_folder
 
     out = options.out.absolute()
     done = annotate_folder(options.folder, read_expert(options), out, options.workers)

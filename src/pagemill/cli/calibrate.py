@@ -119,7 +119,7 @@ def _self_judge(options: Namespace, recipe: "Recipe | None") -> Result:
     from pagemill.engine.judging.labels import CRITERIA
     from pagemill.models.checkup import require_expert
     from pagemill.models.self_judge import as_server
-    from pagemill.tasks.self_judge_trials import calibrate, unseen_pages
+    from pagemill.tasks.commands.trials import calibrate, unseen_pages
 
     if not recipe or not (judge := recipe.self_judge):
         raise UserError("no self-judge; give a --recipe that has [self_judge]")
@@ -172,7 +172,7 @@ def _annotate(
 ) -> tuple[list[Path], int, int]:
     from urllib.parse import quote
 
-    from pagemill.tasks.annotate_folder import annotate_within
+    from pagemill.tasks.commands.annotate import annotate_within
 
     folders = [out / f"expert-{quote(name, safe='')}" for name in recipe.experts]
     experts = dict(zip(folders, recipe.experts.values(), strict=True))

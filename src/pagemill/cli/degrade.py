@@ -36,7 +36,7 @@ def execute(options: Namespace) -> Result:
     # The work is spread by process, and idle BLAS threads spin on the other workers' cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from pagemill.engine.recipe import MAX_VIEWS, Degrade
-    from pagemill.tasks.degrade_folder import degrade_to_folder
+    from pagemill.tasks.commands.degrade import degrade_to_folder
 
     if options.views > MAX_VIEWS:
         raise UserError(f"--views is over {MAX_VIEWS:,}; run several seeds instead")

@@ -16,8 +16,8 @@ from pagemill.flows import RECIPES
 if TYPE_CHECKING:
     from pagemill.engine.experts import Expert
     from pagemill.engine.scoring.examine import Prediction
-    from pagemill.tasks.diagnose_folder import Inputs
-    from pagemill.tasks.diagnose_folder_readers import Checkpoint
+    from pagemill.tasks.commands.diagnose import Inputs
+    from pagemill.tasks.commands.readers import Checkpoint
 
 EXAMPLE = "pagemill diagnose --truth OmniDocBench.json --pages ./images --pred ./predictions"
 MOST_CLUSTERS = 256
@@ -54,7 +54,7 @@ def execute(options: Namespace) -> Result:
     _check(options)
     from pagemill.engine.report.diagnosis import conclusions, ranked, verdict
     from pagemill.engine.scoring.documents import read_documents
-    from pagemill.tasks.diagnose_folder import diagnose_pages, gather
+    from pagemill.tasks.commands.diagnose import diagnose_pages, gather
 
     documents = read_documents(options.documents) if options.documents else {}
     inputs = gather(options.truth, options.pages, options.train, documents)
@@ -119,7 +119,7 @@ def _check(options: Namespace) -> None:
 def _predict(options: Namespace, inputs: "Inputs") -> tuple[str, int]:
     """Gives the pages their predictions. Returns the parser's name, and the calls made."""
     from pagemill.engine.scoring.examine import read_predictions
-    from pagemill.tasks.diagnose_folder import with_predictions
+    from pagemill.tasks.commands.diagnose import with_predictions
 
     ids = [each.truth.id for each in inputs.probe]
     witness = _matching(options.witness, ids) if options.witness else {}
@@ -128,7 +128,7 @@ def _predict(options: Namespace, inputs: "Inputs") -> tuple[str, int]:
         predictions = _matching(options.pred, ids)
         mined = {id: predictions[id] for id in predictions.keys() - set(ids)}
     else:
-        from pagemill.tasks.diagnose_folder_readers import read_originals
+        from pagemill.tasks.commands.readers import read_originals
 
         title, parser = _parser(options)
         asked = {"readings": inputs.probe, "training-readings": inputs.train[: options.mine or 0]}
@@ -156,7 +156,7 @@ def _parser(options: Namespace) -> "tuple[str, Expert | Checkpoint]":
     from pagemill.engine.recipe import Student
     from pagemill.engine.recipe_files import load_recipe
     from pagemill.models.weights import fetch_weights
-    from pagemill.tasks.diagnose_folder_readers import MAX_TOKENS, Checkpoint
+    from pagemill.tasks.commands.readers import MAX_TOKENS, Checkpoint
 
     if not options.checkpoint:
         options.expert = options.expert or "markdown"

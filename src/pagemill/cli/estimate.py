@@ -28,7 +28,7 @@ def execute(options: Namespace) -> Result:
     from pydantic import ValidationError
 
     from pagemill.engine.recipe import Estimate
-    from pagemill.tasks.estimate import estimate
+    from pagemill.tasks.commands.estimate import estimate
 
     recipe = read_recipe(options)
     if not recipe.all_sources:

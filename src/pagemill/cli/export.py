@@ -19,7 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(options: Namespace) -> Result:
-    from pagemill.tasks.release_tools import export
+    from pagemill.tasks.commands.releases import export
 
     out = options.out
     done = export(

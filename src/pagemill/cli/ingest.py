@@ -24,7 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def execute(options: Namespace) -> Result:
     from pagemill.engine.ingest.listing import check_inputs
     from pagemill.engine.recipe import Ingest, Source
-    from pagemill.tasks.export import ingest_to_folder
+    from pagemill.tasks.commands.ingest import ingest_to_folder
 
     check_inputs(options.paths)
     if not 50 <= options.dpi <= 600:

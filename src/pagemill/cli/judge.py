@@ -94,7 +94,7 @@ def _known(options: Namespace, recipe: "Recipe") -> "list[Known]":
 def _pairs(options: Namespace, recipe: "Recipe", judge: "SelfJudge") -> Result:
     from pagemill.engine.release import MANIFEST
     from pagemill.engine.store import MARKER, Store, open_store
-    from pagemill.tasks.self_judge_folder import release_pairs
+    from pagemill.tasks.commands.self_judge import release_pairs
 
     pages = _known(options, recipe)
     if options.out:
@@ -120,9 +120,9 @@ def _tune(options: Namespace, recipe: "Recipe", judge: "SelfJudge") -> Result:
     from pagemill.cli import train
     from pagemill.engine.formats.page_folder import METADATA
     from pagemill.engine.store import Store
-    from pagemill.tasks.self_judge_folder import release_pairs
-    from pagemill.tasks.self_judge_trials import compare_judges, held_out_pairs
-    from pagemill.tasks.synth_folder import synthesise_to_folder
+    from pagemill.tasks.commands.self_judge import release_pairs
+    from pagemill.tasks.commands.synth import synthesise_to_folder
+    from pagemill.tasks.commands.trials import compare_judges, held_out_pairs
 
     out = make_folder(options.out).absolute()
     if not options.pages:
@@ -145,7 +145,7 @@ def _tune(options: Namespace, recipe: "Recipe", judge: "SelfJudge") -> Result:
 
 
 def _check(options: Namespace, recipe: "Recipe", judge: "SelfJudge") -> Result:
-    from pagemill.tasks.self_judge_trials import FINDINGS, REPORT, check_pages
+    from pagemill.tasks.commands.trials import FINDINGS, REPORT, check_pages
 
     pages, out = _known(options, recipe), make_folder(options.out)
     decisions: Counter[str] = Counter()

@@ -40,7 +40,7 @@ def execute(options: Namespace) -> Result:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle BLAS threads spin
     gc.disable()  # imports leave no garbage, and searching them for it is a tenth of start-up
     from pagemill.engine.recipe import MAX_SYNTHETIC_PAGES, Synth
-    from pagemill.tasks.synth_folder import synthesise_to_folder
+    from pagemill.tasks.commands.synth import synthesise_to_folder
 
     gc.freeze()
     gc.enable()
@@ -70,7 +70,7 @@ def execute(options: Namespace) -> Result:
 
 
 def _compile_html(options: Namespace) -> Result:
-    from pagemill.tasks.html_folder import html_to_folder
+    from pagemill.tasks.commands.html import html_to_folder
 
     for name in ("template", "language", "corpus", "family", "element", "columns"):
         if getattr(options, name):

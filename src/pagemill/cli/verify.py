@@ -15,7 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(options: Namespace) -> Result:
-    from pagemill.tasks.release_tools import verify
+    from pagemill.tasks.commands.releases import verify
 
     manifest, faults = verify(options.release, options.model, options.workers)
     lines = [f"{fault.where}: {fault.detail}" for fault in faults]

@@ -18,7 +18,7 @@ from pagemill.engine.scoring.originals import Original, draw_original
 from pagemill.models.questions import Reply
 from pagemill.models.student import open_student
 from pagemill.models.weights import Weights
-from pagemill.tasks.annotate_folder import Annotated, Keep, annotate_pages, open_pages, read_pages
+from pagemill.tasks.commands.annotate import Annotated, Keep, annotate_pages, open_pages, read_pages
 from pagemill.tasks.progress import Progress, show_progress
 
 MAX_TOKENS = 4096

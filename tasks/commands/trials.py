@@ -27,7 +27,7 @@ from pagemill.engine.report.pages import render
 from pagemill.engine.s3_path import Location
 from pagemill.engine.synth.compile import Compiler, open_compiler
 from pagemill.models.self_judge import request_settings
-from pagemill.tasks.self_judge_folder import answer, each_page, perturb_pages, read_pages
+from pagemill.tasks.commands.self_judge import answer, each_page, perturb_pages, read_pages
 
 FINDINGS, REPORT, MARKS = "findings.jsonl", "report.html", "marks.json"
 CALIBRATION_PAIRS = 4000
