@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -17,11 +18,15 @@ _LASTING = "lasting"
 
 
 def start_server(
-    stack: ExitStack, home: Path, port: int = 0, lasting: bool = False
+    stack: ExitStack,
+    home: Path,
+    port: int = 0,
+    lasting: bool = False,
+    meanwhile: Callable[[], object] = lambda: None,
 ) -> subprocess.Popen[bytes]:
     """Call this before importing Prefect, which it points at the server through the environment.
 
-    A `lasting` server also runs the scheduler and the UI.
+    A `lasting` server also runs the scheduler and the UI. `meanwhile` is called while it starts.
     """
     log = home / "server.log"
     bypass = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
@@ -53,6 +58,7 @@ def start_server(
     from prefect.events.worker import EventsWorker
 
     stack.callback(EventsWorker.drain_all, timeout=5)  # or it retries a stopped server at exit
+    meanwhile()
     try:
         httpx.get(f"{origin}/api/health", timeout=_START_SECONDS).raise_for_status()
     except httpx.HTTPError as error:

@@ -26,11 +26,12 @@ def execute(options: Namespace) -> Result:
     recipe = recipe.model_copy(update={"store": (options.store or recipe.store).absolute()})
 
     from pagemill.engine.report.summary import summary_object, summary_text
+    from pagemill.engine.run import latest_run
     from pagemill.flows.embedded import embedded
     from pagemill.flows.start import prepare
 
     store = prepare(recipe, options.until)
-    with embedded(recipe):
+    with embedded(recipe, first_run=not latest_run(store)):
         from pagemill.flows.loop import loop
 
         run = loop(recipe, options.until)
