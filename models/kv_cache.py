@@ -1,7 +1,7 @@
 """A cache of keys and values that grows in place.
 
-transformers' dynamic cache copies itself for every token, which on a CPU is half of the time of
-decoding. Its static one attends over all the room that it has, used or not.
+transformers' dynamic cache copies itself for every token, which on a CPU is a seventh of the time
+of decoding. Its static one attends over all the room that it has, used or not.
 """
 
 from typing import Any
