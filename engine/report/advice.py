@@ -37,7 +37,7 @@ def outcome(facts: Facts) -> Iterator[str]:
         yield "The gates held the release back." if night.held else "It passed the nightly gates."
     if run.scores and (before := run.scores[0].error) is not None:
         last = run.scores[-1]
-        change = f"Stage II moved the eval error from {before:.3f} to {last.error:.3f}"
+        change = f"The eval error is {last.error:.3f} after Stage II and {before:.3f} before it"
         if last.gain and last.gain.clear:
             yield f"{change}, a clear gain."
         elif last.gain and last.gain.interval and last.gain.interval[1] < 0:
