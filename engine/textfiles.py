@@ -5,7 +5,8 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
+from itertools import count
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -53,10 +54,10 @@ def check_size(path: Location, most: int = MOST_BYTES) -> None:
         raise UserError(f"{path} is over {most // 10**6:,} MB; split it into smaller files")
 
 
-def read_text(path: Location) -> str:
+def read_text(path: Location, read: Callable[[], bytes] | None = None) -> str:
     """From UTF-8, -16 or -32. A code page could only be guessed, and a wrong guess is mojibake."""
     check_size(path, _MOST_RECORD_BYTES if _RECORD_FILE.search(path.name) else MOST_BYTES)
-    data = path.read_bytes()
+    data = (read or path.read_bytes)()
     try:
         text = io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
     except UnicodeDecodeError as error:
@@ -94,16 +95,40 @@ def json_records(text: str, path: Location) -> Iterator[tuple[tuple[int, int], A
     # pandas writes NaN for an empty cell.
     decoder = json.JSONDecoder(object_pairs_hook=_object, parse_constant=lambda _: None)
     end = 0
-    while (gap := _GAP.match(text, end)) and (start := gap.end()) < len(text):
+    while (start := _past_gap(text, end)) < len(text):
         try:
-            value, end = decoder.raw_decode(text, start)
+            if text[start] == "[":
+                end = yield from _items(decoder, text, start)
+            else:
+                value, end = decoder.raw_decode(text, start)
+                yield (start, 0), value
         except json.JSONDecodeError as error:
             raise UserError(f"{path} is not valid JSON: {_syntax(error)}") from None
         except (ValueError, RecursionError) as error:
             cause = error if isinstance(error, ValueError) else _TOO_DEEP
             raise UserError(f"{path}, from line {_line(text, start)}: {cause}; mend it") from None
-        for item, each in enumerate(value, 1) if isinstance(value, list) else [(0, value)]:
-            yield (start, item), each
+
+
+def _items(
+    decoder: json.JSONDecoder, text: str, start: int
+) -> Generator[tuple[tuple[int, int], Any], None, int]:
+    """One at a time, since as objects they are many times as large. Returns the array's end."""
+    end = _past_gap(text, start + 1)
+    for item in count(1):
+        if text.startswith("]", end):
+            break
+        if item > 1:
+            if not text.startswith(",", end):
+                raise json.JSONDecodeError("Expecting ',' delimiter", text, end)
+            end = _past_gap(text, end + 1)
+        value, end = decoder.raw_decode(text, end)
+        yield (start, item), value
+        end = _past_gap(text, end)
+    return end + 1
+
+
+def _past_gap(text: str, place: int) -> int:
+    return gap.end() if (gap := _GAP.match(text, place)) else place
 
 
 def parse_json(adapter: TypeAdapter[T], text: str, problem: str) -> T:

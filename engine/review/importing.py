@@ -5,11 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic_core import to_json
-
 from pagemill.engine.document import Decision
 from pagemill.engine.errors import UserError
-from pagemill.engine.identity import digest
+from pagemill.engine.identity import image_digest
 from pagemill.engine.review.answers import decide
 from pagemill.engine.review.audit import Audit, audit
 from pagemill.engine.review.decisions import (
@@ -20,7 +18,6 @@ from pagemill.engine.review.decisions import (
 )
 from pagemill.engine.review.studio import Task, read_export
 from pagemill.engine.store import Store
-from pagemill.engine.textfiles import json_records, read_text
 
 
 @dataclass(frozen=True)
@@ -49,8 +46,8 @@ class Imported:
 def import_decisions(store: Store, paths: Sequence[Path]) -> Imported:
     questions, history = read_questions(store), read_history(store)
     asked: dict[str, list[Task]] = defaultdict(list)
-    refused = []
-    for task in (task for path in paths for task in read_export(path)):
+    exports, refused = [read_export(path) for path in paths], []
+    for task in (task for tasks, _ in exports for task in tasks):
         if (id := str((task.data or {}).get("question"))) in questions:
             asked[id].append(task)
         else:
@@ -72,11 +69,9 @@ def import_decisions(store: Store, paths: Sequence[Path]) -> Imported:
 
     known = {each.id for each in history}
     new = [each for each in decisions if each.id not in known]
-    # The files hold more than is read from them: refused work, drafts, other controls. Each is
-    # kept as one array in UTF-8, which `forget` and `collect` can search.
-    for path in paths:
-        data = to_json([task for _, task in json_records(read_text(path), path)])
-        store.create(f"review/imports/{digest(data)}.json", data)
+    # The files hold more than is read from them: refused work, drafts, other controls.
+    for _, data in exports:
+        store.create(f"review/imports/{image_digest(data)}.json", data)
     if new:
         record_decisions(store, new)
     before, after = in_force(history), in_force(history + new)

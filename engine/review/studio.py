@@ -1,20 +1,25 @@
 """Label Studio's side: the labelling config, and its JSON export as far as we read it."""
 
+import re
 from datetime import datetime
 from pathlib import Path
 from typing import Any, get_args
 
-from pydantic import AwareDatetime
+from pydantic import AwareDatetime, ConfigDict
+from pydantic_core import to_json
 
 from pagemill.engine.document import Kind
 from pagemill.engine.errors import UserError
-from pagemill.engine.textfiles import Json, parse_records, read_text
+from pagemill.engine.textfiles import Json, json_records, parse_records, read_text
 
 # The names of the controls, by which each result says what it is.
 IMAGE, BOX, KIND, DOUBT, TEXT, ORDER = "image", "box", "kind", "doubt", "text", "order"
 RULING, NOTE = "ruling", "note"
 CORRECT, UNUSABLE, DISPUTED = "Correct as it now stands", "Unusable page", "disputed"
 ORDER_STEP = 10  # leaves room to put a block between two others
+
+_EMBEDDED = re.compile(rb'("image"\s*:\s*")data:image(?:[\w+/=;,]++|\\/)*+(?=")')
+_CHUNK_BYTES = 1 << 20
 
 _KINDS = "\n".join(
     f'        <Label value="{kind}" background="#2b6cb0"/>' for kind in get_args(Kind)
@@ -96,6 +101,8 @@ class Annotation(Json):
 
 
 class Task(Json):
+    model_config = ConfigDict(extra="ignore")  # its predictions are as large as its answers
+
     id: str = "?"
     data: dict[str, Any] | None = None
     annotations: list[Annotation] = []
@@ -108,11 +115,26 @@ class Task(Json):
         return max(filter(None, times), default=None)
 
 
-def read_export(path: Path) -> list[Task]:
+def read_export(path: Path) -> tuple[list[Task], bytes]:
+    """Its tasks, and all that it holds but for embedded images, as one array in UTF-8."""
     problem = f"{path} is not Label Studio's JSON export"
-    if path.suffix.lower() == ".zip" or (text := read_text(path)).lstrip()[:1] not in ("[", "{"):
+    text = "" if path.suffix.lower() == ".zip" else read_text(path, lambda: _without_images(path))
+    if not re.match(r"\s*[\[{]", text):
         raise UserError(f"{problem}; export the project in the format JSON")
     found = list(parse_records(Task, text, path, "a task of Label Studio's JSON export"))
     if any(task.data is None for task in found):
         raise UserError(f"{problem}: a task has no data; choose the format JSON, not JSON-MIN")
-    return found
+    return found, b"[%b]" % b",".join(to_json(task) for _, task in json_records(text, path))
+
+
+def _without_images(path: Path) -> bytes:
+    """They are nine tenths of the file, and the store has them. None spans a closing brace."""
+    parts, held = [], bytearray()
+    with path.open("rb") as file:
+        while chunk := file.read(_CHUNK_BYTES):
+            head, brace, tail = chunk.rpartition(b"}")
+            if brace:
+                parts.append(_EMBEDDED.sub(rb"\1", bytes(held) + head + brace))
+                held.clear()
+            held += tail
+    return b"".join([*parts, held])

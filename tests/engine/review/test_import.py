@@ -1,11 +1,12 @@
 import json
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from pagemill.engine.document import Cell
-from pagemill.engine.review.studio import UNUSABLE
+from pagemill.engine.review.studio import UNUSABLE, read_export
 
 BOX = {"x": 10, "y": 80, "width": 50, "height": 10}
 
@@ -105,10 +106,24 @@ def test_what_would_be_a_guess_is_refused_and_the_page_stays_open(desk, task, ed
     assert [(each["reason"], each["source"]) for each in found["refused"]] == [(reason, "a.pdf")]
     assert (desk.decisions["a"].ruling, desk.decisions["a"].blocks) == ("unsettled", ())
     (kept,) = desk.store.names("review/imports/*")
-    assert json.loads(desk.store.read(kept)) == json.loads(
-        (desk.folder / "export.json").read_bytes()
-    )
+    bare = desk.answer(task, edit) | {"data": task["data"] | {"image": ""}}
+    assert json.loads(desk.store.read(kept)) == [bare]
     assert desk.export() == [task]
+
+
+def test_embedded_images_are_never_held_and_text_like_them_stays(desk, task):
+    quoted = '{"image": "data:image/png;base64,AAAA"}'
+    answer = desk.answer(task, retype(quoted))
+    answer["data"]["image"] = "data:image/jpeg;base64," + "A/b+" * 50_000
+    text = json.dumps([answer] * 200).replace("/", "\\/")  # as Label Studio writes it
+    (path := desk.folder / "export.json").write_text(text)
+    tracemalloc.start()
+    tasks, _ = read_export(path)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert len(tasks) == 200 and peak < len(text) / 3
+    desk.run("import", path)
+    assert desk.decisions["a"].blocks[1].text == quoted
 
 
 def test_nobody_has_decided_a_skipped_unopened_or_bulk_made_task(desk, task):
