@@ -21,8 +21,12 @@ IMAGE = pa.struct({"bytes": pa.binary(), "path": pa.string()})
 
 
 def image_features(column: str) -> dict[str, str]:
-    """The metadata by which Hugging Face `datasets` decodes a column as images."""
-    return {"huggingface": json.dumps({"info": {"features": {column: {"_type": "Image"}}}})}
+    """The metadata by which Hugging Face `datasets` decodes a column as images.
+
+    A grey picture is stored with one channel, which not every model's processor takes.
+    """
+    features = {column: {"_type": "Image", "mode": "RGB"}}
+    return {"huggingface": json.dumps({"info": {"features": features}})}
 
 
 SCHEMA = pa.schema(

@@ -145,6 +145,7 @@ def test_datasets_loads_a_release_as_it_is(made, tmp_path):
     assert list(loaded) == ["train"]
     assert list(loaded["train"]["id"]) == [row["id"] for row in made.rows]
     assert loaded["train"][0]["image"].size == (64 + int(made.rows[0]["page"][1:]), 48)
+    assert loaded["train"][0]["image"].mode == "RGB"  # though it is stored grey
 
 
 def test_a_sound_release_verifies_from_its_store_and_as_a_copy(made, pagemill, tmp_path):
@@ -229,6 +230,7 @@ def test_trl_trains_a_step_with_loss_on_whole_targets_only(made, pagemill, tmp_p
         ["--config", "config.yaml", *small.split(), "--save_strategy", "no"]
     )
     rows = load_dataset(script.dataset_name, cache_dir="cache")["train"]
+    assert rows[0]["image"].mode == "RGB"
     trainer = SFTTrainer(model.model_name_or_path, settings, train_dataset=rows)
     assert settings.max_length is None
     target = next(row["target"] for row in made.rows if row["id"] == rows[0]["id"])
