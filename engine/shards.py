@@ -72,13 +72,15 @@ def stage_folder(stage: str, version: int, settings: object) -> str:
 
 
 def commit(store: Store, folder: str, kind: type, outcomes: Mapping[str, Outcome]) -> None:
-    shard = f"{folder}/{digest(sorted(outcomes))}"
+    records = [record for each in outcomes.values() for record in each.records]
+    # By its ids too. They may digest a PNG, which another encoder spells otherwise, and the files
+    # that a killed writer left under this name would stay.
+    shard = f"{folder}/{digest(sorted(outcomes), sorted(record.id for record in records))}"
     images = {id: image for each in outcomes.values() for id, image in each.images.items()}
     if images:
         table = pa.table([list(images), list(images.values())], schema=IMAGES)
         sizes, repeats = [*map(len, images.values())], len({*images.values()}) < len(images)
         store.create(f"{shard}/images.parquet", to_parquet(table, sizes, repeats))
-    records = [record for each in outcomes.values() for record in each.records]
     store.create(f"{shard}/records.parquet", to_parquet(to_table(kind, records)))
     entries = [
         Entry(item, tuple(record.id for record in each.records), tuple(each.rejects))

@@ -92,6 +92,14 @@ def test_a_rejected_item_is_done_but_an_unfinished_shard_is_not(store):
     assert finished(store, stage_folder("test", 1, {"dpi": 2}), {"bad"}) == {}
 
 
+def test_work_that_is_done_again_with_other_ids_takes_nothing_from_the_first_try(store):
+    commit(store, FOLDER, File, {"item": files("old")["old"]})
+    store.delete(store.names(f"{FOLDER}/*/index.parquet"))
+    commit(store, FOLDER, File, {"item": files("new")["new"]})
+    refs = finished(store, FOLDER, {"item"})["item"].refs
+    assert (load(store, File, refs)[0].id, load_images(store, refs)) == ("new", [b"new" * 10])
+
+
 def test_the_users_own_folder_is_not_made_a_store(tmp_path):
     (tmp_path / "a.pdf").touch()
     with pytest.raises(UserError, match="not empty"):
