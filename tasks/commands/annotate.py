@@ -9,6 +9,7 @@ from pathlib import Path
 from pagemill.engine.document import Reject
 from pagemill.engine.errors import Outage, Rejected, UserError
 from pagemill.engine.experts import WITNESS, Adapter, Expert
+from pagemill.engine.filenames import composed
 from pagemill.engine.formats.folder_images import (
     FolderPage,
     Seen,
@@ -50,10 +51,10 @@ def annotate_folder(folder: Path, expert: Expert, out: Path, workers: int) -> An
 
 def annotate_within(
     folder: Path, experts: Mapping[Path, Expert], cap: int | None, workers: int
-) -> tuple[int, int]:
+) -> tuple[int, set[str]]:
     """Each expert into its folder, on the pages that `cap` calls pay for in full.
 
-    Returns the calls made, and how many pages wait.
+    Returns the calls made, and the ids of the pages that wait, which some experts may have read.
     """
     waiting = pages = list_pages(folder)
     calls, costs = 0, Counter[str]()
@@ -66,7 +67,7 @@ def annotate_within(
         if len(waiting) == len(pages):
             raise UserError(f"ingest.max_expert_calls = {cap} pays for no page; raise it")
         if not paid:
-            return calls, len(waiting)
+            return calls, {composed(page.id) for page in waiting}
         for out, expert in experts.items():
             calls += annotate_pages(paid, expert, out, workers).expert_calls
 

@@ -218,6 +218,8 @@ def test_calibration_keeps_to_the_cap_and_goes_on_where_it_stopped(
 
     assert "pays for no page" in calibrate(2)
     assert [calibrate(7), calibrate(7), calibrate(7)] == [(2, 6, 3), (4, 6, 1), (5, 3, 0)]
+    recipe = recipe.replace("[experts.c]", "[experts.d]")  # the others have read every page
+    assert calibrate(3) == (3, 3, 2)
 
 
 def test_a_vote_reads_each_reply_where_it_lies(annotate, served):

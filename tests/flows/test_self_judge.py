@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 from prefect import Task
@@ -213,6 +214,10 @@ def test_pairs_are_verified_trained_on_and_calibrated_apart(tmp_path, capsys, ti
     vllm.odds = None
     assert "gives no logprobs" in run(*calibrate, "--tuned-on", out / "pairs")
     vllm.odds = 0.99
+    recipe.write_text(f"{recipe.read_text()}\n[ingest]\nmax_expert_calls = 1\n")
+    assert "pairs unanswered; run again" in run(*calibrate, "--tuned-on", out / "pairs")
+    assert [pq.read_metadata(p).num_rows for p in tmp_path.glob("calibration/**/index.*")] == [1]
+    recipe.write_text(recipe.read_text().replace("max_expert_calls = 1", ""))
     found = run(*calibrate, "--tuned-on", out / "pairs")
     assert found["families"] == len(pages) - len({row["family"] for row in rows})
     assert found["perturbed"]["text"]["rightly_passed"] > 0

@@ -71,10 +71,10 @@ def execute(options: Namespace) -> Result:
     if not options.folders and not recipe:
         raise UserError("no experts; give --recipe, or folders of their readings")
     truths = {truth.id: truth.blocks for truth in read_truth(options.truth)}
-    out, folders, calls, waiting = make_folder(options.out), options.folders, 0, 0
+    out, folders, calls, waiting = make_folder(options.out), options.folders, 0, set[str]()
     if recipe and not folders:
         folders, calls, waiting = _annotate(options.truth, recipe, out, options.workers)
-    pages = {id: entries for id, entries in gather(folders).items() if id in truths}
+    pages = {id: own for id, own in gather(folders).items() if id in truths and id not in waiting}
     if not pages:
         raise UserError(f"no reading is of a page in {options.truth}; name the files alike")
     rules = thresholds(options, recipe.vote if recipe else None)
@@ -100,7 +100,7 @@ def execute(options: Namespace) -> Result:
     summary: dict[str, object] = {
         "pages": len(pages),
         "expert_calls": calls,
-        "pending": waiting,
+        "pending": len(waiting),
         "proposed": {name: point and point.value for name, point in proposed.items()},
         "curves": {
             name: [asdict(p) | {"precision": p.precision, "yield": p.share} for p in points]
@@ -137,11 +137,11 @@ def _self_judge(options: Namespace, recipe: "Recipe | None") -> Result:
     if judge.guide:
         require_expert(judge.guide.expert)
     out, folders, ballots = make_folder(options.out), options.folders, None
-    calls = waiting = 0
+    calls, waiting = 0, set[str]()
     if not options.perturbed_only:
         if not folders:
             folders, calls, waiting = _annotate(options.truth, recipe, out, options.workers)
-        read, ids = gather(folders), {each.page.id for each in pages}
+        read, ids = gather(folders), {each.page.id for each in pages} - waiting
         ballots = {id: [ballot(entry) for entry in read[id]] for id in ids & read.keys()}
         if not ballots:
             raise UserError(
@@ -169,7 +169,7 @@ def _self_judge(options: Namespace, recipe: "Recipe | None") -> Result:
 
 def _annotate(
     pages: Path, recipe: "Recipe", out: Path, workers: int
-) -> tuple[list[Path], int, int]:
+) -> tuple[list[Path], int, set[str]]:
     from urllib.parse import quote
 
     from pagemill.tasks.commands.annotate import annotate_within
@@ -179,8 +179,8 @@ def _annotate(
     return folders, *annotate_within(pages, experts, recipe.ingest.max_expert_calls, workers)
 
 
-def _capped(waiting: int) -> list[str]:
-    note = f"{waiting:,} pages wait for ingest.max_expert_calls; run again for more."
+def _capped(waiting: set[str]) -> list[str]:
+    note = f"{len(waiting):,} pages wait for ingest.max_expert_calls; run again for more."
     return [note] if waiting else []
 
 
