@@ -144,6 +144,7 @@ def generate(
             do_sample=False,
             use_cache=True,  # granite-docling's own setting is off, which is twelve times slower
             cache=growing_cache(model),
+            cache_implementation=None,  # a model's own choice would be refused beside a cache
             stopping_criteria=[watch],
         )
     replies = []

@@ -52,6 +52,7 @@ def test_packed_weights_read_as_plain_ones_do_and_loops_are_cut(encoder, tiny_st
         )
 
     packed = vlm.load_for_reading(tiny_student)
+    packed.generation_config.cache_implementation = "dynamic"  # as some models are saved
     replies = read(packed, lambda text: False)
     assert replies == read(vlm.load_model(tiny_student, torch.float32), lambda text: False)
     assert [stop for _, stop in replies] == ["length", "length"]
