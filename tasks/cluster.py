@@ -16,6 +16,7 @@ from pagemill.tasks.nodes import (
     Shape,
     capacity,
     is_lost,
+    live_nodes,
     release_spare,
     session,
     worker_environment,
@@ -50,8 +51,10 @@ def run_jobs(
     busy: dict[Any, _Call] = {}
     losses: Counter[int | None] = Counter()
     counted = served = time.monotonic()
-    # One job is done sooner by a larger worker that is warm than by a new one.
-    release_spare(but=lambda spare: spare == shape or (len(jobs) == 1 and spare.holds(shape)))
+    # One job is done sooner by a larger worker that is warm than by a new one. Not a model's,
+    # whose sums depend on its count of threads.
+    lone = len(jobs) == 1 and not workers.model
+    release_spare(but=lambda spare: spare == shape or (lone and spare.holds(shape)))
     try:
         while jobs or any(call.job is not None for call in busy.values()):
             now = time.monotonic()
@@ -98,8 +101,10 @@ def run_jobs(
                     jobs.appendleft(call.job)
         stops = [call.actor.stop.remote() for call in idle]
         _, late = ray.wait(stops, num_returns=len(idle), timeout=10)
-        # A new process would import for seconds, but only its end frees all of a GPU.
-        if not late and not shape.gpus:
+        # A new process would import for seconds, but only its end frees all of a GPU. Ray hides
+        # none from a worker that asked for none.
+        on_gpu = shape.gpus or (workers.model and any(n.gpus for n in live_nodes().values()))
+        if not late and not on_gpu:
             session.spare += [(call.shape, call.actor) for call in idle]
             idle = []
     finally:

@@ -12,9 +12,9 @@ from pagemill.engine.errors import Outage
 from pagemill.engine.shards import Outcome, load
 from pagemill.tasks.cluster import RAY, run_each
 from pagemill.tasks.jobs import IN_PLACE, Crash, Workers
-from pagemill.tasks.nodes import ray_for
+from pagemill.tasks.nodes import Shape, ray_for, session
 from pagemill.tasks.pool import local_pool, run_in_order
-from pagemill.tasks.progress import Progress, show_progress
+from pagemill.tasks.progress import Progress
 from pagemill.tasks.stage import Stage, run_stage
 
 
@@ -86,13 +86,16 @@ def test_a_file_that_crashes_on_every_page_is_given_up_early(store):
     assert ([ref.id for ref in result.refs], len(result.rejects)) == (["a"], 300)
 
 
-def test_a_model_s_process_serves_the_next_model_and_a_lone_job():
+def test_a_model_s_process_serves_the_next_model_and_a_lone_job(monkeypatch):
     def process(**options):
-        with show_progress("test", 1) as progress:
-            return run_each(Workers(lambda *_: os.getpid(), **options), ["job"], progress)[0]
+        work = Workers(lambda *_: (os.getpid(), os.environ["OMP_NUM_THREADS"]), **options)
+        return run_each(work, ["job"], Progress("test", 1))[0]
 
     with ray_for(None, "local"):
         assert process(model=True) == process() == process(model=True)
+        # But no model that asks for fewer threads, and none stays where it may have used a GPU.
+        monkeypatch.setattr("pagemill.tasks.cluster.live_nodes", lambda: {"a": Shape(2, 1)})
+        assert process(model=True, most=1000)[1] == "1" and not session.spare
 
 
 def test_a_command_s_job_is_tried_twice_and_keeps_its_place(tmp_path):
