@@ -36,15 +36,14 @@ def rows() -> Iterator[Row]:
             yield from _scaling(f"{files:,} small images", folder, files, scratch)
 
 
-def poppler_seconds(pages: list[tuple[Path, int]]) -> float:
-    """For each page, which is a file and a number."""
-    calls = (measure("pdftoppm", "-png", "-r", 150, "-f", n, "-l", n, pdf) for pdf, n in pages)
-    return sum(each.cpu for each in calls) / len(pages)
+def poppler_seconds(pdfs: list[Path], pages: int) -> float:
+    """For each of the files' first `pages`, with one process for a file."""
+    calls = (measure("pdftoppm", "-png", "-r", 150, "-l", pages, pdf) for pdf in pdfs)
+    return sum(each.cpu for each in calls) / len(pdfs) / pages
 
 
 def _beside_poppler(pdfs: list[Path], scratch: Path) -> Iterator[Row]:
-    firsts = [(pdf, 1) for pdf in pdfs]
-    theirs = 1000 * poppler_seconds(firsts) if shutil.which("pdftoppm") else None
+    theirs = 1000 * poppler_seconds(pdfs, 1) if shutil.which("pdftoppm") else None
     ours = 1000 * _ingest([*pdfs, "--keep-all"], scratch).cpu / len(pdfs)
     yield Row(
         f"ingest --keep-all, {len(pdfs)} real PDFs", ours, "CPU ms a page", "pdftoppm", theirs

@@ -1,5 +1,6 @@
 """One figure of a study, and how it is printed."""
 
+import resource
 import sys
 import time
 from collections.abc import Callable, Iterable
@@ -22,10 +23,15 @@ PAGEMILL = Path(sys.executable).with_name("pagemill")
 
 
 def cpu_seconds(work: Callable[[], object]) -> float:
-    """Of this process alone. A command goes to `meter.measure`."""
-    before = time.process_time()
+    """Of this process, and of children that end during the work. A command goes to `meter`."""
+
+    def used() -> float:
+        children = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return time.process_time() + children.ru_utime + children.ru_stime
+
+    before = used()
     work()
-    return time.process_time() - before
+    return used() - before
 
 
 def print_rows(rows: Iterable[Row]) -> None:

@@ -12,7 +12,7 @@ Outcome = dict[str, Any]
 
 def read_outcome(summary: dict[str, Any], inputs: Location) -> Outcome:
     """Shards and weights are hashed anew, since a manifest may be right and its files not."""
-    ledger = location(summary["report"]).with_name("inputs.jsonl").read_text()
+    ledger = location(summary["report"]).with_name("inputs.jsonl").read_bytes().decode()
     outcome: Outcome = {
         "page counts": summary["pages"],
         "ledger": sorted(ledger.replace(f"{inputs}/", "").splitlines()),
@@ -23,7 +23,7 @@ def read_outcome(summary: dict[str, Any], inputs: Location) -> Outcome:
         shards = [_sha256(path.with_name(each["path"])) for each in manifest["shards"]]
         pointer = path.parent.with_name(f"latest-stage{manifest['stage']}")
         outcome[f"release {number}"] = manifest["id"], _sha256(path), shards
-        outcome[f"latest after release {number}"] = pointer.read_text()
+        outcome[f"latest after release {number}"] = pointer.read_bytes().decode()
     for number, folder in enumerate(map(location, summary["checkpoints"]), 1):
         outcome[f"weights {number}"] = sorted(map(_sha256, folder.glob("*.safetensors")))
     return outcome

@@ -41,7 +41,7 @@ def draw_pdfs(folder: Path, format: str | None) -> None:
         for page in pypdfium2.PdfDocument(path):
             bitmap = page.render(150 / 72)
             if format:
-                bitmap.to_pil().save(io.BytesIO(), format)
+                bitmap.to_pil().save(io.BytesIO(), format, compress_level=1)
 
 
 def post_images(folder: Path, url: str) -> None:
@@ -99,7 +99,8 @@ def copy_parquet(folder: Path, name: str) -> None:
     import pyarrow.parquet as pq
 
     for path in folder.rglob(name):
-        pq.write_table(pq.ParquetFile(path).read(), file := io.BytesIO())
+        table, file = pq.ParquetFile(path).read(), io.BytesIO()
+        pq.write_table(table, file, use_dictionary=False, write_statistics=False)
         hashlib.sha256(file.getbuffer())
 
 

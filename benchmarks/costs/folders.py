@@ -45,8 +45,8 @@ def ingest(desk: Desk, pages: int) -> Trial:
     ours = writing(desk, "ingest", folder := pdfs(desk, pages)).usage
     if not shutil.which("pdftoppm"):
         return beside(ours, "PDFium draws, Pillow encodes", baselines.draw_pdfs, folder, "PNG")
-    some = [(min(folder.iterdir()), number + 1) for number in range(_PEER_PAGES)]
-    return Trial(ours, f"`pdftoppm -png`, {_CARRIED}", lambda: pages * poppler_seconds(some))
+    some, peer = [min(folder.iterdir())], f"`pdftoppm -png`, {_CARRIED}"
+    return Trial(ours, peer, lambda: pages * poppler_seconds(some, _PEER_PAGES))
 
 
 def annotate(desk: Desk, pages: int) -> Trial:

@@ -1,3 +1,4 @@
+import subprocess
 import sys
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 from benchmarks.costs import rows
 from benchmarks.costs.desk import Trial
 from benchmarks.meter import Failed, Usage, measure
+from benchmarks.table import cpu_seconds
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the meter reads /proc")
 
@@ -20,6 +22,11 @@ if not os.fork():
 def test_an_orphans_cpu_and_memory_count():
     used = measure(sys.executable, "-c", ORPHAN)
     assert used.cpu >= 0.5 and used.peak > 200e6
+
+
+def test_a_program_that_a_function_runs_counts():
+    spin = "import time\nwhile time.process_time() < 0.2: pass"
+    assert cpu_seconds(lambda: subprocess.run([sys.executable, "-c", spin], check=True)) >= 0.2
 
 
 def test_a_command_that_fails_or_hangs_is_reported():

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.chaos.outcome import differences
+from benchmarks.chaos.outcome import differences, read_outcome
 from benchmarks.chaos.plan import KINDS, Moment, plan_faults
+from pagemill.engine.store import Store
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it adopts orphans, as only Linux can")
@@ -41,3 +42,14 @@ def test_a_lost_page_a_doubled_page_and_another_shard_are_noticed():
         "the ledger lacks a",
         "the ledger has one too many of b",
     ]
+
+
+def test_an_outcome_is_read_from_s3(bucket):
+    store = Store(bucket / "store")
+    store.create("runs/r/inputs.jsonl", b"in/a\n")
+    store.create("releases/a/manifest.json", b'{"id": "a", "stage": 1, "shards": []}')
+    store.create("releases/latest-stage1", b"a")
+    summary = {"report": store.url("runs/r/report.html"), "pages": {}, "eval": {}}
+    summary |= {"releases": [store.url("releases/a/manifest.json")], "checkpoints": []}
+    outcome = read_outcome(summary, "in")
+    assert (outcome["ledger"], outcome["latest after release 1"]) == (["a"], "a")
