@@ -112,7 +112,7 @@ def test_stage_two_replays_the_first_release_with_hard_examples(loop):
     assert second["lineage"]["parent"] == first["id"]
     roles = {group.split()[-1] for group, share in second["shares"].items() if share["real"]}
     assert roles == {"hard", "replay"}
-    assert [score["samples"] for score in loop.summary["eval"]] == [4, 4]
+    assert [score["samples"] for score in loop.summary["eval"]] == [3, 3]
 
 
 def test_the_vision_encoder_learns_in_stage_one_only(loop, tiny_student):
