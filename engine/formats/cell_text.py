@@ -8,14 +8,14 @@ import re
 from html import unescape
 
 # What follows a tag's name. It may not hold a bare `<`, so that `a<b</td>` keeps its text.
-TAG_REST = r"""(?=[\s/>])([^<>=]*+(?:=\s*+(?:"[^"]*+"|'[^']*+')?+[^<>=]*+){0,32}+)>"""
+TAG_REST = r"""(?=[\s/>])([^<>=]*+(?>=\s*+(?>"[^"]*+"|'[^']*+')?+[^<>=]*+){0,32}+)>"""
 
 # Parsers write `1$\sim$2` and `$ \pm $` in cells, so a command or script is proof of maths.
 # Without one, Pandoc's rule tells maths from prices. The LaTeX is the match's last group.
-_LATEX = r"((?:\\.|[^$\\\n])++)"
+_LATEX = r"((?>\\.|[^$\\\n])++)"
 CELL_MATHS = re.compile(
     rf"\$(?<!\\\$)(\$?)(?:(?=[^$\n]*?[\\^_]){_LATEX}\$\1|(?!\s){_LATEX}(?<!\s)\$\1(?!\d|[\^_]\{{))"
-    r"|\\\(((?:\\[^()\n]|[^\\\n])++)\\\)"
+    r"|\\\(((?>\\[^()\n]|[^\\\n])++)\\\)"
 )
 
 _TAG = re.compile(rf"<(/?)([a-zA-Z][\w:-]*+){TAG_REST}")

@@ -11,8 +11,8 @@ from pagemill.engine.formats.markdown import BULLET, parse_markdown
 from pagemill.engine.formats.otsl import parse_otsl
 from pagemill.engine.geometry import Box, bounds
 
-_DISPLAY = re.compile(r"(?<!\\)\\\[((?:[^\\]|\\[^\[\]])++)\\\]|\$\$([^$]++)\$\$")
-_MATHS = re.compile(r"(\\\((?:[^\\]|\\[^()])++\\\)|(?<!\\)\$(?:\\.|[^$\\])++\$(?!\d))")
+_DISPLAY = re.compile(r"(?<!\\)\\\[((?>[^\\]|\\[^\[\]])++)\\\]|\$\$([^$]++)\$\$")
+_MATHS = re.compile(r"(\\\((?>[^\\]|\\[^()])++\\\)|(?<!\\)\$(?>\\.|[^$\\])++\$(?!\d))")
 _SIGN = re.compile(r"\\[_*$%#&]|([\\*_`~\[])")
 _MARKER = r"[•·▪●◦■○‣➢►]|[-–] |\d{1,3}[.)] "
 _ITEM = re.compile(_MARKER)

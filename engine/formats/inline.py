@@ -9,15 +9,15 @@ from markdown_it.token import Token
 
 # Pandoc's rule, which tells maths from prices: "$5 and $6" has a space before the second sign.
 # A command or a script is proof of maths, so a digit may follow then, as in 5$\pm$2.
-_INNER = r"(?:\\.|[^$\\\n])++"
+_INNER = r"(?>\\.|[^$\\\n])++"
 INLINE_MATHS = re.compile(rf"(?<!\\)\$(?=\S)((?=[^$\n]*?[\\^_]){_INNER}|{_INNER}(?!\$\d))(?<=\S)\$")
 
 # Parsers also write \( x \), and pad with spaces what is plainly LaTeX.
-_BRACKETED = re.compile(r"\\\(((?:[^\\]|\\[^()])++)\\\)")
-_PADDED = re.compile(r"\$((?:\\.|[^$\\])++)\$")
+_BRACKETED = re.compile(r"\\\(((?>[^\\]|\\[^()])++)\\\)")
+_PADDED = re.compile(r"\$((?>\\.|[^$\\])++)\$")
 _LATEX = re.compile(r"\\[a-zA-Z%]|[_^]\s*\{")
 _OPENING = re.compile(r"!?\[")
-_LINK = re.compile(r"!?\[(?:\\.|[^\[\]]|\[[^\[\]]*+\])*+\]\(")
+_LINK = re.compile(r"!?\[(?>\\.|[^\[\]]|\[[^\[\]]*+\])*+\]\(")
 _BOLD = re.compile(r"(?<![0-9A-Za-z*)\]])\*\*(?=[^\s*])[^*$\\]{1,300}+\*\*(?!\*)")
 _TIMES = re.compile(r"(?<=\d)\*(?=\d)")
 _TAG = re.compile(r"<(/?)([a-zA-Z0-9]+)(?:\s*/?>|[^=]*=)")  # not the middle of "x<a and y>b"

@@ -12,11 +12,11 @@ _ENVIRONMENTS = "equation|align|gather|multline|eqnarray"
 _OPENER = re.compile(
     r"(?P<code>^[ \t]*+(?P<fence>`{3,}+|~{3,}+)(?P<language>[^`\n]*+)$)"
     r"|(?P<table>(?i:<table\b[^<>]*+>(?=\s*+<(?:t[rhdbf]|c[ao]|!--|/table))))"
-    r"|(?P<hidden><!--(?:(?!<!--|-->).)*+-->|<(?P<tag>style|head)\b(?:(?!</?(?P=tag)\b).)*+</(?P=tag)>)"
-    r"|\$\$(?P<dollars>(?:\\.|(?!\$\$)[^\\])++)\$\$"
-    r"|\\\[(?P<brackets>(?:[^\\]|\\[^\[\]])++)\\\]"
+    r"|(?P<hidden><!--(?>(?!<!--|-->).)*+-->|<(?P<tag>style|head)\b(?>(?!</?(?P=tag)\b).)*+</(?P=tag)>)"
+    r"|\$\$(?P<dollars>(?>\\.|(?!\$\$)[^\\])++)\$\$"
+    r"|\\\[(?P<brackets>(?>[^\\]|\\[^\[\]])++)\\\]"
     rf"|(?P<environment>\\begin\{{(?P<name>(?:{_ENVIRONMENTS})\*?)\}}"
-    r"(?:(?!\\(?:begin|end)\{(?P=name)\}).)*+\\end\{(?P=name)\})"
+    r"(?>(?!\\(?:begin|end)\{(?P=name)\}).)*+\\end\{(?P=name)\})"
     r"|\\.|`[^`\n]++`",  # an escaped character opens nothing, and nor does a code span
     re.MULTILINE | re.DOTALL,
 )

@@ -25,7 +25,7 @@ _UNSEEN = re.compile(r"<(?:!--.*?(?:-->|\Z)|[sS](?i:(cript|tyle)\b.*?(?:</s\1>|\
 _CUT_TAG = re.compile(r"/?(?:[a-zA-Z][^>]*)?")
 _SPAN = re.compile(r"\s*\+?(\d{1,9})")
 _BAR = re.compile(r"\|(?<!\\\|)")
-_RULE = re.compile(r"\s*+\|?+(?:\s*+:?-++:?\s*+(?:\||$))++\s*+")
+_RULE = re.compile(r"\s*+\|?+(?>\s*+:?-++:?\s*+(?:\||$))++\s*+")
 
 
 Rows = list[list[tuple[str, tuple[int, int]]]]

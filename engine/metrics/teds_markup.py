@@ -11,14 +11,14 @@ _PARSER = etree.HTMLParser(remove_comments=True, remove_pis=True, encoding="utf-
 # Nearly every normalised table is this regular, and lxml reads it more slowly than these do.
 _TEXT = r"[^<&\x00-\x1f\ud800-\udfff]*+"
 _REGULAR = re.compile(
-    r'<html><body><table border="1" > ?+(?:<tr> ?+'
-    r'(?:<td(?: colspan="\d{1,9}")?+(?: rowspan="\d{1,9}")?+>'
-    rf"{_TEXT}(?:(?:<br/>|<b>{_TEXT}</b>|<i>{_TEXT}</i>){_TEXT})*+"
+    r'<html><body><table border="1" > ?+(?><tr> ?+'
+    r'(?><td(?> colspan="\d{1,9}")?+(?> rowspan="\d{1,9}")?+>'
+    rf"{_TEXT}(?>(?:<br/>|<b>{_TEXT}</b>|<i>{_TEXT}</i>){_TEXT})*+"
     r"</td> ?+)*+</tr> ?+)*+</table></body></html>"
 )
 _NODE = re.compile(
-    r'<(?:td(?:>|(?: colspan="(\d+)")?+(?: rowspan="(\d+)")?+>)'
-    r"([^<]*+(?:<(?!/td)[^<]*+)*+)</td>|(/)tr>)"
+    r'<(?:td(?:>|(?> colspan="(\d+)")?+(?> rowspan="(\d+)")?+>)'
+    r"([^<]*+(?><(?!/td)[^<]*+)*+)</td>|(/)tr>)"
 )
 _TOKEN = re.compile(r"<[^>]*>|.")
 

@@ -18,13 +18,13 @@ _DASHES = "-‐‑‒–—―−－﹣"
 # Most of a table is runs of rows or cells that need no change. Each run is one token, marked by
 # the empty group. Any other token is a tag, a comment or a declaration.
 _CELL = (
-    r'td(?: colspan="\d++")?+(?: rowspan="\d++")?+(?: style="[^"<>&]*+")?+>'
+    r'td(?> colspan="\d++")?+(?> rowspan="\d++")?+(?> style="[^"<>&]*+")?+>'
     rf"(?!\s|[{_DASHES}]<)[^<{_SIGNS}]*+(?<!\s)</td>"
 )
-_ROW = rf"tr>(?:<{_CELL})*+</tr>"
+_ROW = rf"tr>(?><{_CELL})*+</tr>"
 _MARKUP = re.compile(
-    rf"(<(?:(?:{_CELL}(?:<{_CELL})*+|{_ROW}(?:<{_ROW})*+)()|(?:"
-    r"""/?[a-zA-Z][^>=]*+(?:=\s*+(?:"[^"]*+"|'[^']*+')?+[^>=]*+)*+"""
+    rf"(<(?:(?:{_CELL}(?><{_CELL})*+|{_ROW}(?><{_ROW})*+)()|(?:"
+    r"""/?[a-zA-Z][^>=]*+(?>=\s*+(?>"[^"]*+"|'[^']*+')?+[^>=]*+)*+"""
     r"|!--(?s:.*?)(?:--(?=>)|\Z)|[!?/][^>]*+)>?))"
 )
 _INDENT = re.compile(r">[ \t\r]*+\n[ \t\r\n]*+<")

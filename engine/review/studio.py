@@ -18,7 +18,7 @@ RULING, NOTE = "ruling", "note"
 CORRECT, UNUSABLE, DISPUTED = "Correct as it now stands", "Unusable page", "disputed"
 ORDER_STEP = 10  # leaves room to put a block between two others
 
-_EMBEDDED = re.compile(rb'("image"\s*:\s*")data:image(?:[\w+/=;,]++|\\/)*+(?=")')
+_EMBEDDED = re.compile(rb'("image"\s*:\s*")data:image(?>[\w+/=;,]++|\\/)*+(?=")')
 _CHUNK_BYTES = 1 << 20
 
 _KINDS = "\n".join(

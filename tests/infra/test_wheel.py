@@ -1,7 +1,6 @@
 import shutil
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -26,8 +25,8 @@ def test_a_wheel_built_from_the_sdist_holds_every_tracked_file_of_the_package(tm
     for name in tracked:
         (copy := tmp_path / "clone" / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / name, copy, follow_symlinks=False)
-    with tarfile.open(build("sdist", tmp_path / "clone", tmp_path / "sdist")) as sdist:
-        sdist.extractall(tmp_path / "unpacked", filter="data")
+    sdist = build("sdist", tmp_path / "clone", tmp_path / "sdist")
+    shutil.unpack_archive(sdist, tmp_path / "unpacked")
     shutil.rmtree(tmp_path / "clone")  # so that no link into it can stand in for a file
     (unpacked,) = (tmp_path / "unpacked").iterdir()
     with ZipFile(build("wheel", unpacked, tmp_path / "wheel")) as wheel:

@@ -15,7 +15,7 @@ _GAP = r"\\(?:q?quad|enspace|[,;:])\s*"
 _NUMBER = re.compile(
     rf"(\\left\(\s*[0-9IVXivx]+\s*\\right\)|\(\s*[0-9IVXivx]+\s*\))\s*(?:{_GAP})*",
 )
-_REMARK = re.compile(rf"(?:{_GAP})++((?:\\text\s*\{{[^{{}}]*\}}|\([^)]*\))\.?)\s*$")
+_REMARK = re.compile(rf"(?>{_GAP})++((?:\\text\s*\{{[^{{}}]*\}}|\([^)]*\))\.?)\s*$")
 _LONGEST_REMARK = 400
 _LABEL = re.compile(
     r"[A-Za-z0-9._,]{1,24}|[ΓγλμνxyzuvwMNOabcABC0-9._,]{1,24}|\\(?:x|long)rightarrow.*"

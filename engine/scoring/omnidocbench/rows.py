@@ -14,7 +14,7 @@ _NAMES = (
     r"array|aligned|split|gathered|cases|(?:align|alignedat|gather|multline|flalign|eqnarray)\*?"
 )
 # Every flat group after the name is taken for an argument, even one that is the first row.
-_OPENING = re.compile(rf"\\begin\{{({_NAMES})\}}\s*+((?:\{{[^{{}}]*+\}}\s*+)*+)")
+_OPENING = re.compile(rf"\\begin\{{({_NAMES})\}}\s*+((?>\{{[^{{}}]*+\}}\s*+)*+)")
 _NESTED = re.compile(rf"\\begin\{{(?:{_NAMES})\}}")
 _MARKS = re.compile(r"\\(?:begin|end)(?=\{)|\\\\\s*+\*?(?:\[[^\]]{0,200}\])?|\\.|[{}&]")
 _ARROWS = (

@@ -9,7 +9,7 @@ from pagemill.engine.scoring.omnidocbench.spans import outermost
 BEGIN, END = r"\begin{tabular}", r"\end{tabular}"
 
 _LONGEST = 8000  # v1.6 does not convert a longer one
-_GROUP = r"\{(?:[^{}]|\{[^{}]*\})*+\}"
+_GROUP = r"\{(?>[^{}]|\{[^{}]*\})*+\}"
 _OPTION = r"(?:\[[^\[\]]*\])?"
 _COLUMNS = re.compile(rf"\s*{_OPTION}\s*{_GROUP}")
 _RULES = re.compile(
