@@ -36,6 +36,8 @@ from pagemill.tasks.jobs import Workers
 from pagemill.tasks.stage import Stage, run_stage
 from pagemill.tasks.task import stage_task
 
+_LABEL_VERSION = 2  # of all that turns a given label into blocks
+
 
 @dataclass(frozen=True)
 class InputPage:
@@ -245,7 +247,8 @@ def _record(corpus: Corpus, placed: list[Placed]) -> list[InputPage]:
         document, markdown = drawing.leaf.document, labels[drawing.ref.id]
         label = document.label and replace(document.label, source="", path=None, kin=None)
         about = document.collection, sources[document.collection], label, markdown
-        items[digest(drawing.ref.key, place, about)] = drawing, place, markdown
+        version = [_LABEL_VERSION] if label else []
+        items[digest(drawing.ref.key, place, about, *version)] = drawing, place, markdown
     stage = Stage(
         "pages", 1, None, Page, Workers(work, most=4), 512, reads=lambda each: each[0].ref
     )

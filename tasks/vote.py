@@ -15,7 +15,7 @@ from pagemill.tasks.jobs import Workers
 from pagemill.tasks.stage import Stage, run_stage
 from pagemill.tasks.task import stage_task
 
-VERSION = 2  # of all that turns replies into verdicts, here and for the judge
+VERSION = 3  # of all that turns replies into verdicts, here and for the judge
 
 
 @stage_task
