@@ -6,7 +6,12 @@ from dataclasses import dataclass, field
 from pagemill.engine.document import Reject, Sheet
 from pagemill.engine.errors import Rejected
 from pagemill.engine.ingest.admitted import has_readable_label
-from pagemill.engine.ingest.given import check_against_layer, given_blocks, given_markdown
+from pagemill.engine.ingest.given import (
+    check_against_layer,
+    check_undamaged,
+    given_blocks,
+    given_markdown,
+)
 from pagemill.engine.ingest.label_texts import LabelTexts
 from pagemill.engine.ingest.listing import Listed, list_files
 from pagemill.engine.ingest.pages import Document, Leaf
@@ -121,6 +126,8 @@ def draw_usable(corpus: Corpus, leaves: Sequence[Leaf]) -> list[Drawing]:
                 markdown = given_markdown(
                     label, leaf.number, leaf.document.file.pages, corpus.texts.read
                 )
+                if corpus.care != "keep":  # a benchmark's truth stays whole, flaws and all
+                    check_undamaged(label, markdown)
                 blocks = given_blocks(label, markdown, sheet["width"], sheet["height"])
                 check_against_layer(label, blocks, sheet["text"])
             except Rejected as why:

@@ -51,7 +51,6 @@ def _pages(text: str) -> list[str]:
 
 
 def given_blocks(label: Label, markdown: str, width: int, height: int) -> tuple[Block, ...]:
-    _check_undamaged(label, markdown)
     blocks: list[Block] = []
     for kind, text, outline, rotation in label.parts or [(None, markdown, (), 0)]:
         text = composed(text)
@@ -72,7 +71,7 @@ def given_blocks(label: Label, markdown: str, width: int, height: int) -> tuple[
     return tuple(blocks)
 
 
-def _check_undamaged(label: Label, markdown: str) -> None:
+def check_undamaged(label: Label, markdown: str) -> None:
     """A file that was once decoded wrongly is valid UTF-8 ever after."""
     from ftfy import TextFixerConfig, fix_encoding  # slow to import, and most runs have no labels
 

@@ -17,7 +17,7 @@ from pagemill.engine.formats.page_folder import METADATA, Row, read_rows
 from pagemill.engine.identity import split_of
 from pagemill.engine.images import Pixels, decode
 from pagemill.engine.ingest.families import read_members
-from pagemill.engine.ingest.given import given_blocks
+from pagemill.engine.ingest.given import check_undamaged, given_blocks
 from pagemill.engine.ingest.labels import row_label
 from pagemill.engine.recipe import Splits
 from pagemill.engine.review.cases import read_cases
@@ -56,6 +56,7 @@ def _folder_page(listed: FolderPage, row: Row, splits: Splits) -> Page:
         width, height = image.size
     # Without the folder's path, so that a copy of it has the same families.
     label = row_label(METADATA, row)
+    check_undamaged(label, row.markdown or "")
     family, stated = label.kin or row.name, getattr(row, "split", None)
     return Page(
         id=listed.id,

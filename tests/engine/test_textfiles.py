@@ -11,7 +11,7 @@ from pagemill.engine.filenames import markdown_files
 from pagemill.engine.formats.folder_images import list_pages
 from pagemill.engine.formats.markdown import write_markdown
 from pagemill.engine.formats.page_folder import METADATA, read_rows
-from pagemill.engine.ingest.given import given_blocks, given_markdown
+from pagemill.engine.ingest.given import check_undamaged, given_blocks, given_markdown
 from pagemill.engine.ingest.labels import Label, find_labels
 from pagemill.engine.ingest.listing import list_files
 from pagemill.engine.scoring.documents import read_documents
@@ -116,7 +116,7 @@ def test_bad_json_is_named_with_its_line_and_its_fix(tmp_path, second, message):
 )
 def test_a_damaged_label_is_no_label(markdown, message):
     with pytest.raises(Rejected) as why:
-        given_blocks(Label("a.md"), markdown, 9, 9)
+        check_undamaged(Label("a.md"), markdown)
     assert why.value.reason == "bad_label" and message in why.value.detail
 
 
@@ -130,11 +130,14 @@ def test_a_damaged_label_is_no_label(markdown, message):
     ],
 )
 def test_what_pages_print_is_no_damage(markdown):
+    check_undamaged(Label("a.md"), markdown)
     assert write_markdown(given_blocks(Label("a.md"), markdown, 9, 9)).split() == markdown.split()
 
 
 def test_a_sound_label_is_kept_with_its_accents_composed():
-    blocks = given_blocks(Label("a.md"), f"{NFD}\tSÃO Å ±5 µm\r\n\r\nÂge", 9, 9)
+    label, markdown = Label("a.md"), f"{NFD}\tSÃO Å ±5 µm\r\n\r\nÂge"
+    check_undamaged(label, markdown)
+    blocks = given_blocks(label, markdown, 9, 9)
     assert write_markdown(blocks) == "café SÃO Å ±5 µm\n\nÂge"
 
 

@@ -39,6 +39,13 @@ def ingest(tmp_path, capsys):
     return run
 
 
+def test_a_label_that_lost_a_character_is_refused_unless_all_are_kept(ingest, files, page):
+    page(1).save(files / "a.png")
+    (files / "a.md").write_text("Using \ufffd we can write")
+    assert ingest(files) == ({}, [("a.png", "bad_label")])
+    assert list(ingest(files, "--keep-all", out="all")[0]) == ["a"]
+
+
 def test_pages_come_out_upright_and_distinct_unless_all_are_kept(ingest, files, page, tmp_path):
     page(1).save(files / "a.png")
     page(1).save(files / "b.bmp")
